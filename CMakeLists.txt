@@ -1,0 +1,48 @@
+cmake_minimum_required(VERSION 3.20)
+project(mhmm VERSION 0.1.0 LANGUAGES CXX)
+
+option(MHMM_PYTHON "Build the Python extension module" ${SKBUILD})
+option(MHMM_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+find_package(Eigen3 CONFIG REQUIRED PATH_SUFFIXES cmeel.prefix/share/eigen3/cmake)
+find_path(JSON_INCLUDE_DIR nlohmann/json.hpp PATH_SUFFIXES nlohmann_json/include REQUIRED)
+find_package(OpenMP COMPONENTS CXX)
+find_package(Threads REQUIRED)
+
+function(mhmm_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_17)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+  target_include_directories(${target} PRIVATE cpp/include cpp/src)
+  target_include_directories(${target} SYSTEM PRIVATE
+    $<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES> ${JSON_INCLUDE_DIR})
+  target_compile_definitions(${target} PRIVATE EIGEN_DONT_PARALLELIZE)
+  if(NOT MSVC)
+    target_compile_options(${target} PRIVATE -Wall -Wextra $<$<BOOL:${MHMM_WERROR}>:-Werror>)
+  endif()
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS cpp/src/*.cpp cpp/src/engine/*.cpp cpp/src/training/*.cpp)
+add_library(mhmm STATIC ${sources})
+add_library(mhmm::mhmm ALIAS mhmm)
+mhmm_configure(mhmm)
+target_include_directories(mhmm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include>)
+target_link_libraries(mhmm PRIVATE Threads::Threads)
+if(OpenMP_CXX_FOUND)
+  target_link_libraries(mhmm PRIVATE OpenMP::OpenMP_CXX)
+endif()
+
+include(cmake/kernels.cmake)
+
+if(MHMM_PYTHON)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 CONFIG REQUIRED)
+  file(GLOB bindings CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+  pybind11_add_module(_core NO_EXTRAS ${bindings})
+  mhmm_configure(_core)
+  target_link_libraries(_core PRIVATE mhmm)
+  install(TARGETS _core LIBRARY DESTINATION mhmm)
+endif()
