@@ -1,0 +1,35 @@
+# shellcheck shell=sh
+# Shared by the scripts, which source it from the repository's root.
+
+# make_environment EXTRAS: creates .venv if need be, activates it, and installs mhmm there with
+# those extras. The build is kept in build/python, so a second run compiles only what has changed.
+make_environment() {
+  activate_environment
+  echo "Building mhmm[$1] into .venv; the first time takes a few minutes." >&2
+  pip_install --no-build-isolation --config-settings build-dir=build/python --editable ".[$1]"
+}
+
+# activate_environment: creates and activates .venv, with the build requirements in it.
+activate_environment() {
+  if [ ! -x .venv/bin/pip ]; then
+    "${PYTHON:-python3}" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || {
+      echo "mhmm needs Python 3.11 or later; name one with PYTHON=/path/to/python." >&2
+      exit 1
+    }
+    "${PYTHON:-python3}" -m venv .venv
+  fi
+  export VIRTUAL_ENV="$PWD/.venv" PATH="$PWD/.venv/bin:$PATH"
+  # shellcheck disable=SC2046  # one word for each requirement
+  pip_install cmake ninja $(requirements build-system requires)
+}
+
+# requirements KEY...: prints a list from pyproject.toml.
+requirements() {
+  python -c 'import functools, sys, tomllib
+with open("pyproject.toml", "rb") as file:
+    print(*functools.reduce(dict.get, sys.argv[1:], tomllib.load(file)))' "$@"
+}
+
+pip_install() {
+  python -m pip install --quiet --no-compile --disable-pip-version-check "$@"
+}
