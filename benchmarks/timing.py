@@ -1,5 +1,6 @@
 """What all the benchmarks share: the timer, a process to time things in, and Markdown tables."""
 
+import argparse
 import contextlib
 import math
 import multiprocessing
@@ -115,6 +116,27 @@ def _serve(pipe: Connection) -> None:
             except Exception as error:
                 result = NoAnswerError(f"{type(error).__name__}: {error}".splitlines()[0])
             pipe.send(result)
+
+
+def command_line(
+    description: str | None, what: str, names: Iterable[str], seconds: float
+) -> argparse.ArgumentParser:
+    """Return a parser with the common options. Its `parts` are the chosen `names`, or none."""
+    known = list(names)
+
+    def part(name: str) -> str:
+        if name not in known:
+            raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(known)}")
+        return name
+
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("parts", nargs="*", type=part, metavar=what, help=f"{', '.join(known)} (default: all)")
+    add("--scale", type=float, default=1.0, help="the share of the frames to use (default: 1)")
+    add("--seconds", type=float, default=seconds, help=f"of runs per figure (default: {seconds})")
+    return parser
 
 
 def figure(value: float) -> str:

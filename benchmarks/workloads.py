@@ -35,10 +35,10 @@ class Shape:
         return dataclasses.replace(self, **fields)  # type: ignore[arg-type]
 
     def scaled(self, share: float) -> "Shape":
-        """Keep about this share of the frames: fewer sequences if there are many, else shorter."""
-        if self.n_sequences * share >= 10:
-            return self.replace(n_sequences=round(self.n_sequences * share))
-        return self.replace(length=max(min(self.length, 50), round(self.length * share)))
+        """Keep about this share of the frames: fewer sequences, down to ten, then shorter ones."""
+        n_sequences = max(min(self.n_sequences, 10), round(self.n_sequences * share))
+        length = round(self.n_frames * share / n_sequences)
+        return self.replace(n_sequences=n_sequences, length=max(min(self.length, 50), length))
 
     @property
     def n_frames(self) -> int:
