@@ -4,7 +4,6 @@ import dataclasses
 import hashlib
 import json
 import os
-import secrets
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
@@ -12,6 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from mhmm import _core
+from mhmm._atomic import replacing
 from mhmm.estep import EStep
 from mhmm.model import Model
 from mhmm.sources.fingerprint import fingerprint_in_memory
@@ -92,15 +92,8 @@ class Checkpoint:
             "objectives": list(objectives),
             "model": _core.to_json(model._core),
         }
-        draft = self.path.with_name(f".{self.path.name}.{secrets.token_hex(4)}")
-        try:
-            with draft.open("x", encoding="utf-8") as file:
-                file.write(json.dumps(stored))
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self.path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(self.path) as draft:
+            draft.write_text(json.dumps(stored), encoding="utf-8")
 
 
 def _short_text(value: object) -> str:
