@@ -27,8 +27,8 @@ T = TypeVar("T")
 
 #: How many results one task of the reduction adds up.
 FAN_IN = 8
-#: A worker's shard is up to this many times a local one: fewer tasks, yet small enough to spill.
-_SHARD_FACTOR = 4
+#: 128 MB as float64: few tasks an iteration, yet small enough for a worker to spill.
+WORKER_SHARD_VALUES = 1 << 24
 _WORKER_WAIT_SECONDS = 30
 #: How often one pass may lose shards that this process sent before it gives up.
 _RESENDS = 3
@@ -113,7 +113,7 @@ class ClusterShards:
         self._evidence.check(self.lengths)
         n_slots = len(self._slots())
         n_values = int(self.lengths.sum()) * self.outline.n_features
-        each = -(-n_values // (n_slots * _SHARD_FACTOR * parts.SHARD_VALUES))
+        each = -(-n_values // (n_slots * WORKER_SHARD_VALUES))
         self._bounds = shard_bounds(self.lengths, n_slots * each)
         frames = np.concatenate([[0], np.cumsum(self.lengths)])[self._bounds]
         self._places = list(map(Place, self._bounds.tolist(), frames.tolist()))
@@ -123,7 +123,7 @@ class ClusterShards:
         return begin, self._evidence.between(begin, end)
 
     def _spread(self, n_tasks: int) -> list[dict[str, Any]]:
-        """Give each worker a run of consecutive tasks, so that most rows stay where they are read."""
+        """Give each worker consecutive tasks, so that most rows stay where they were read."""
         slots = self._slots()
         workers = (slots[i * len(slots) // n_tasks] for i in range(n_tasks))
         return [{"workers": [it], "allow_other_workers": True, "pure": False} for it in workers]

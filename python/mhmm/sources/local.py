@@ -132,7 +132,7 @@ class LocalShards:
 
 
 def _whole_sequences(fragments: Iterable[Part]) -> Iterator[Part]:
-    """Join parts into shards. The last sequence is held back, as the next part may go on with it."""
+    """Join parts into shards. The last sequence is held back, as the next part may continue it."""
     pending: list[Part] = []
     n_values = 0
     for part in fragments:

@@ -8,7 +8,7 @@ import re
 import urllib.parse
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 from mhmm._extras import needs_extra
 from mhmm.sources import parts
@@ -56,7 +56,7 @@ class Parquet(Reader):
     ) -> None:
         self.files = parquet_files(paths_or_folder)
         self.layout = Layout(by, time, columns)
-        self._files = [_File(str(path), path.absolute(), _stamp(path)) for path in self.files]
+        self._files = [ParquetFile.at(path) for path in self.files]
 
     def parts(self, layout: Layout, threads: int | None) -> Iterator[parts.Part]:
         for file in self._files:
@@ -116,16 +116,19 @@ def _natural_order(path: Path) -> tuple[list[Any], str]:
     return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], str(path)
 
 
-def _stamp(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
+class ParquetFile(NamedTuple):
+    """One file, as it was when it was listed. Every error names it."""
 
-
-class _File(NamedTuple):
     #: As the caller gave it.
     name: str
     path: Path
-    stamp: tuple[int, int]
+    size: int
+    modified: int
+
+    @classmethod
+    def at(cls, path: Path) -> Self:
+        status = path.stat()
+        return cls(str(path), path.absolute(), status.st_size, status.st_mtime_ns)
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[Any]:
@@ -147,18 +150,27 @@ class _File(NamedTuple):
             cause = " ".join(str(error).split())
             raise ValueError(f"{self.name} is damaged or is not a Parquet file: {cause}") from None
 
+    def describe(self) -> tuple[Any, int]:
+        """Return the Arrow schema and the number of rows."""
+        with self._open() as file:
+            return file.schema_arrow, file.metadata.num_rows
+
     def row_group_values(self) -> list[int]:
         with self._open() as file:
-            about = file.metadata
-            groups = range(about.num_row_groups)
-            return [about.row_group(group).num_rows * about.num_columns for group in groups]
+            return [n_rows * file.metadata.num_columns for n_rows in _row_group_rows(file)]
+
+    def tables(self, columns: list[str]) -> Iterator[Any]:
+        """Yield some columns as Arrow tables of bounded size."""
+        with self._open() as file:
+            yield from _tables(file, columns, None, use_threads=True)
 
     def read(
         self, layout: Layout, row_groups: list[int] | None, *, use_threads: bool
     ) -> Iterator[parts.Part]:
-        # A worker may hold a copy of the file with a later time, so it compares only the size.
-        compared = 2 if row_groups is None else 1
-        if _stamp(self.path)[:compared] != self.stamp[:compared]:
+        """Yield the parts in the whole file or, on a worker, in some row groups."""
+        now = self.at(self.path)
+        # A worker may read a copy of the file, which has another time.
+        if now.size != self.size or (row_groups is None and now.modified != self.modified):
             raise ValueError(f"{self.name} has changed since it was listed")
         with self._open() as file:
             have = file.schema_arrow.names
@@ -167,13 +179,12 @@ class _File(NamedTuple):
             # If a column is absent all are read, so that the error can list them.
             pick = layout.columns is not None and wanted <= {*have, *from_path}
             columns = [name for name in have if name in wanted] if pick else have
-            row = sum(file.metadata.row_group(g).num_rows for g in range(min(row_groups or [0])))
-            n_rows = max(parts.SHARD_VALUES // (2 * max(len(columns), 1)), 1)
-            for batch in file.iter_batches(n_rows, row_groups, columns, use_threads):
+            row = sum(_row_group_rows(file)[: row_groups[0]]) if row_groups else 0
+            for table in _tables(file, columns, row_groups, use_threads=use_threads):
                 origin = f"{self.name} (counting from its row {row})" if row else self.name
-                if part := read_batch(_as_table(batch, from_path), layout, origin, self.name):
+                if part := read_batch(_with_constants(table, from_path), layout, origin, self.name):
                     yield part.replace(origins=(self.name,))
-                row += len(batch)
+                row += len(table)
 
     def _partition(self) -> dict[str, str]:
         pairs = (folder.partition("=") for folder in self.path.parent.parts)
@@ -181,16 +192,30 @@ class _File(NamedTuple):
         return {k: "" if v == "__HIVE_DEFAULT_PARTITION__" else v for k, v in values.items()}
 
 
-def _as_table(batch: Any, constants: dict[str, str]) -> Any:
+def _row_group_rows(file: Any) -> list[int]:
+    about = file.metadata
+    return [about.row_group(group).num_rows for group in range(about.num_row_groups)]
+
+
+def _tables(
+    file: Any, columns: list[str], row_groups: list[int] | None, *, use_threads: bool
+) -> Iterator[Any]:
     import pyarrow as pa
 
-    table = pa.Table.from_batches([batch])
+    n_rows = max(parts.SHARD_VALUES // (2 * max(len(columns), 1)), 1)
+    for batch in file.iter_batches(n_rows, row_groups, columns, use_threads):
+        yield pa.Table.from_batches([batch])
+
+
+def _with_constants(table: Any, constants: dict[str, str]) -> Any:
+    import pyarrow as pa
+
     for name, value in constants.items():
         table = table.append_column(name, pa.repeat(value, len(table)))
     return table
 
 
-def _read_row_groups(file: _File, layout: Layout, row_groups: list[int]) -> parts.Part | None:
+def _read_row_groups(file: ParquetFile, layout: Layout, row_groups: list[int]) -> parts.Part | None:
     read = list(file.read(layout, row_groups, use_threads=False))
     return parts.concatenate(list(parts.conforming(read))) if read else None
 

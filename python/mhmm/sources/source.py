@@ -95,4 +95,4 @@ def _least_values(shard: Shard, features: Integers) -> list[NDArray[Any]]:
 
 
 def _least(values: NDArray[Any]) -> NDArray[Any]:
-    return np.unique(values[np.isfinite(values)])[: _core.floor_fallback_values].copy()
+    return np.unique(values[np.isfinite(values)])[: _core.FLOOR_FALLBACK_VALUES].copy()
