@@ -33,3 +33,12 @@ with open("pyproject.toml", "rb") as file:
 pip_install() {
   python -m pip install --quiet --no-compile --disable-pip-version-check "$@"
 }
+
+# Where CMake finds the build requirements.
+site_packages() {
+  python -c 'import sysconfig; print(sysconfig.get_path("purelib"))'
+}
+
+# Compiler flags for the C++ tests and the fuzzers.
+SANITIZERS="-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+SANITIZERS="$SANITIZERS -D_GLIBCXX_ASSERTIONS"
