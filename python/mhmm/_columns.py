@@ -24,7 +24,7 @@ _ID_NAME = re.compile(
 )
 
 #: Numbers as programs and people write them: 1e-3, 2,5, 1 200.50, $4, 12%.
-_NUMBER = re.compile(
+NUMBER = re.compile(
     r"[-+\N{MINUS SIGN}$€£]*(\d+([.,'\s]\d{3})*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?\s?[%€]?"
 )
 
@@ -48,7 +48,7 @@ def is_feature(column: Column) -> bool:
         column = column.drop_nulls()
     cells = column.gather_every(-(-len(column) // _SAMPLE)).to_list()
     is_number = {
-        text: isinstance(cell, numbers.Number) or bool(_NUMBER.fullmatch(text))
+        text: isinstance(cell, numbers.Number) or bool(NUMBER.fullmatch(text))
         for cell in cells
         if (text := str(cell).strip())
     }
