@@ -11,6 +11,7 @@
 #include "mhmm/initialize.hpp"
 #include "mhmm/update.hpp"
 #include "training/floor.hpp"
+#include "training/merging.hpp"
 
 namespace mhmm::bindings {
 namespace {
@@ -128,6 +129,30 @@ Model run_initialize(const HeldSequences& data, const Structure& structure,
   });
 }
 
+/// A float64 copy of some frames, and the sequence that each is from.
+py::tuple gather(const HeldSequences& data, const Array<std::int64_t>& frames) {
+  const Sequences& view = data.view;
+  const auto size = static_cast<std::size_t>(frames.size());
+  std::vector<double> values(size * view.n_features());
+  std::vector<std::int64_t> owners(size);
+  for (std::size_t i = 0, n = 0; i < size; ++i) {
+    const auto frame = static_cast<std::size_t>(frames.data()[i]);
+    if (frame >= view.n_frames()) reject("frame ", frames.data()[i], " is not in the data");
+    if (frame < view.offset(n) || frame >= view.offset(n + 1)) n = view.sequence_of(frame);
+    owners[i] = static_cast<std::int64_t>(n);
+    for (std::size_t d = 0; d < view.n_features(); ++d) {
+      values[i * view.n_features() + d] = view.value(n, frame - view.offset(n), d);
+    }
+  }
+  return py::make_tuple(to_array(std::move(values), {size, view.n_features()}),
+                        to_array(std::move(owners), {size}));
+}
+
+Array<double> merge_costs_of(const Statistics& statistics, const Array<double>& floor) {
+  const std::size_t n_units = statistics.n_states == 1 ? statistics.n_mix : statistics.n_states;
+  return to_array(detail::merge_costs(statistics, to_vector(floor)), {n_units, n_units});
+}
+
 void bind_floors(py::module_& module) {
   module.def("variance_floor", [](const HeldSequences& data) {
     return to_array(variance_floor(data.view), {data.view.n_features()});
@@ -161,6 +186,8 @@ void bind_training(py::module_& module) {
       .def(py::init(&make_structure))
       .def("left_right", &left_right);
   module.def("initialize", &run_initialize);
+  module.def("gather", &gather);
+  module.def("merge_costs", &merge_costs_of);
 }
 
 }  // namespace mhmm::bindings

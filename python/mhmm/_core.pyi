@@ -147,3 +147,49 @@ def statistics(
 def n_parameters(model: Model, fixed: Sequence[str]) -> int: ...
 def expected_log_likelihood(model: Model, statistics: Statistics) -> float: ...
 def variance_floor(data: Sequences) -> _Floats: ...
+def floor_sample(n_frames: int) -> _Integers: ...
+def floor_of_sample(sample: Sequences, n_frames: int) -> _Floats: ...
+
+FLOOR_FALLBACK_VALUES: int
+
+class Updater:
+    def __init__(
+        self,
+        fixed: Sequence[str],
+        regularize: bool,
+        covariance: str | None,
+        added_variance: _Floats | None,
+        variance_floor: _Floats | None,
+        priors: Sequence[_Floats | None],
+    ) -> None: ...
+    def update(self, model: Model, statistics: Statistics) -> Model: ...
+    def notes(self) -> list[tuple[str, int, int, int]]: ...
+    def log_prior(self, model: Model) -> float: ...
+
+class Structure:
+    def __init__(
+        self,
+        n_states: int,
+        n_mix: Sequence[int],
+        covariance: str,
+        start: _Floats | None,
+        transitions: _Floats | None,
+        end: _Floats | None,
+        feature_names: Sequence[str],
+    ) -> None: ...
+    def left_right(self) -> Structure: ...
+
+def initialize(
+    data: Sequences,
+    structure: Structure,
+    division: str,
+    window: int,
+    seed: int,
+    labels: _Integers | None,
+    components: _Integers | None,
+    sequence_weights: _Floats | None,
+    variance_floor: _Floats | None,
+    options: Options,
+) -> Model: ...
+def gather(data: Sequences, frames: _Integers) -> tuple[_Floats, _Integers]: ...
+def merge_costs(statistics: Statistics, variance_floor: _Floats) -> _Floats: ...

@@ -1,0 +1,193 @@
+"""A structure to fit to some frames, and short EM runs on it that share a budget."""
+
+import dataclasses
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from mhmm import _core
+from mhmm._arguments import Floats, Integers, Precision, run_options
+from mhmm.em import EStep, MStep, Stop, StoppingRule, run_em
+from mhmm.model import Model
+from mhmm.notes import Action
+from mhmm.progress import Progress
+from mhmm.stopping import objective_of
+from mhmm.structure import Structure
+from mhmm.training_data import pick_frames
+
+#: A component at the variance floor with less than this share of the frames is a spike.
+_SPIKE_SHARE = 0.05
+#: A run is given up if this many more gains like its last would not reach its target.
+_HOPEFUL_GAINS = 12
+#: What a call costs whatever its size, in the units of `Problem.cost`.
+_CALL_COST = 4e5
+
+
+@dataclasses.dataclass
+class Session:
+    """What the problems of one search share. Work is counted, not timed, so that fits repeat."""
+
+    random: np.random.Generator
+    variance_floor: Floats
+    threads: int | None
+    precision: Precision
+    progress: Progress
+    spent: float = 0.0
+
+
+class Run(NamedTuple):
+    """A model on its way up."""
+
+    model: Model
+    objective: float = -math.inf
+    #: Of `model`, once the run has begun.
+    statistics: _core.Statistics | None = None
+    #: Of the last update.
+    gain: float = math.inf
+    has_spike: bool = False
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        return not self.has_spike, self.objective
+
+
+class Problem:
+    """Frames and a structure. Its units are the states or, if there is one, its components."""
+
+    def __init__(
+        self, data: EStep, structure: Structure, session: Session, **update_options: Any
+    ) -> None:
+        self.data = data
+        self.structure = structure
+        self.session = session
+        self.options = run_options(session.threads, session.precision)
+        self._maximize = MStep(variance_floor=session.variance_floor, **update_options)
+        self._objective = objective_of(self._maximize) if update_options.get("priors") else None
+        sequences = data.sequences
+        self.n_frames = sequences.n_frames
+        #: Of one iteration, in about the time of a vectorised multiplication each.
+        self.cost = _cost(structure, self.n_frames, sequences.n_features)
+        #: The mean weight of a frame. Thresholds in log-likelihood are multiples of it.
+        self.nat = 1.0
+        if data.sequence_weights is not None:
+            self.nat = float(np.average(data.sequence_weights, weights=sequences.lengths))
+        self.is_mixture = structure.n_states == 1
+        self.n_units = structure.n_mix[0] if self.is_mixture else structure.n_states
+
+    def reshaped(self, n_mix: tuple[int, ...], frames: Integers | None = None) -> Self:
+        """Return the plain problem of other sizes, on all the frames or on some."""
+        structure, session = self.structure, self.session
+        if frames is None and len(n_mix) == structure.n_states:
+            return type(self)(self.data, dataclasses.replace(structure, n_mix=n_mix), session)
+        data = self.data
+        if frames is not None:
+            data = pick_frames(data, frames, session.threads, session.precision)
+            data.labels = None
+        return type(self)(data, Structure(n_mix, structure.covariance, structure.ordered), session)
+
+    def with_units(self, n_units: int, frames: Integers | None = None) -> Self:
+        """Return the problem with another number of units, each like this one's first."""
+        if self.is_mixture:
+            return self.reshaped((n_units,), frames)
+        return self.reshaped(self.structure.n_mix[:1] * n_units, frames)
+
+    def start(
+        self,
+        division: str = "automatic",
+        window: int = 1,
+        *,
+        states: Integers | None = None,
+        components: Integers | None = None,
+    ) -> Run:
+        """Return a new start. Frames with -1 for a state or component are given one."""
+        data, session = self.data, self.session
+        session.spent += (3 if states is None and components is None else 2) * self.cost
+        core = _core.initialize(
+            data.sequences.core,
+            self.structure.core,
+            division,
+            window,
+            int(session.random.integers(2**63)),
+            data.labels if states is None else states,
+            components,
+            data.sequence_weights,
+            session.variance_floor,
+            self.options,
+        )
+        return Run(Model._wrap(core))
+
+    def start_from(self, units: Integers) -> Run:
+        return self.start(components=units) if self.is_mixture else self.start(states=units)
+
+    def units_of(self, run: Run) -> Integers:
+        """Return a unit for each frame, drawn from the posterior so that overlaps keep their shape."""
+        self.session.spent += 2 * self.cost
+        model, sequences = run.model._core, self.data.sequences.core
+        if self.is_mixture:
+            chances = _core.per_frame(model, sequences, "component_posteriors", self.options)
+            totals = chances[:, 0, :-1].cumsum(axis=1)
+            units: Integers = (totals < self.session.random.random((len(totals), 1))).sum(axis=1)
+            return units
+        seed = int(self.session.random.integers(2**63))
+        path = _core.sample_paths(model, sequences, 1, seed, self.options)[:, 0]
+        known = self.data.labels
+        return path if known is None else np.where(known < 0, path, known)
+
+    def advance(self, run: Run, n_iter: int, tol: float, target: float = -math.inf) -> Run:
+        """Make up to `n_iter` updates: until one gains under `tol` nats, or `target` is out of reach."""
+        tol *= self.nat
+        if abs(run.gain) <= tol:
+            return run
+        model, seen = run.model, []
+        if run.statistics is not None:
+            model, seen = self._maximize(model, run.statistics), [run.objective]
+        last: Sequence[float] = ()
+
+        def test(objectives: Sequence[float]) -> Stop | None:
+            nonlocal last
+            last = objectives
+            if len(objectives) < 2:
+                return None
+            gain = abs(objectives[-1] - objectives[-2])
+            hopeless = len(objectives) > 3 and objectives[-1] + _HOPEFUL_GAINS * gain < target
+            return Stop.CONVERGED if gain <= tol or hopeless or len(objectives) > n_iter else None
+
+        rule = StoppingRule(test, before_update=True, objective=self._objective)
+        model, history, _, statistics = run_em(
+            model, self.data, self._maximize, max_iter=n_iter + 1, rule=rule, objectives=seen
+        )
+        assert statistics is not None
+        self.session.spent += (len(history) + 1) * self.cost
+        self.session.progress.step("search", len(history) + 1, statistics.log_likelihood)
+        has_spike = _has_spike(self._maximize.actions, statistics)
+        return Run(model, last[-1], statistics, last[-1] - last[-2], has_spike)
+
+
+def _cost(structure: Structure, n_frames: int, n_features: int) -> float:
+    full = structure.covariance not in ("spherical", "diag")
+    n_states, n_components = structure.n_states, sum(structure.n_mix)
+    gaussian = n_features * (n_features + 3 if full else 4)
+    steps = 6 * n_states if structure.left_right else 3 * n_states**2
+    update = 40 * n_components * gaussian + (4 * n_components * n_features**3 if full else 0)
+    return _CALL_COST + update + n_frames * (n_components * (gaussian + 40) + steps + 100)
+
+
+def _has_spike(actions: list[Action], statistics: _core.Statistics) -> bool:
+    floored = [action for action in actions if action[0] in ("floored", "collinear")]
+    if not floored:
+        return False
+    counts = statistics.counts
+    # A floor that holds every component is a property of the data, such as a duplicated column.
+    per_state = floored[0][2] < 0
+    n_live = np.count_nonzero((counts.sum(axis=1) if per_state else counts) > 1e-6)
+    n_held = Counter(feature if kind == "floored" else kind for kind, _, _, feature in floored)
+    return any(
+        state >= 0
+        and n_held[feature if kind == "floored" else kind] < n_live
+        and counts[state, slice(None) if per_state else component].sum()
+        < _SPIKE_SHARE * statistics.n_frames
+        for kind, state, component, feature in floored
+    )
