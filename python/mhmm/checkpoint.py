@@ -12,9 +12,7 @@ import numpy as np
 
 from mhmm import _core
 from mhmm._atomic import replacing
-from mhmm.estep import EStep
 from mhmm.model import Model
-from mhmm.sources.fingerprint import fingerprint_in_memory
 
 FORMAT = "mhmm-checkpoint"
 VERSION = 1
@@ -41,7 +39,7 @@ class Checkpoint:
         self,
         path: str | os.PathLike[str],
         describe: Mapping[str, object],
-        data: EStep | Fingerprinted,
+        data: Fingerprinted,
     ) -> None:
         if not isinstance(path, str | os.PathLike):
             raise TypeError(f"checkpoint must be the path of a file, not {path!r}")
@@ -49,7 +47,7 @@ class Checkpoint:
         if not self.path.parent.is_dir():
             raise FileNotFoundError(f"checkpoint: there is no folder {self.path.parent}")
         self._options = {name: _short_text(value) for name, value in describe.items()}
-        self._data = fingerprint_in_memory(data) if isinstance(data, EStep) else data.fingerprint()
+        self._data = data.fingerprint()
 
     def load(self) -> tuple[Model, list[float], list[float]] | None:
         """Return the model, the history and the objectives; None if there is no file yet."""

@@ -8,8 +8,6 @@ import numpy as np
 import pytest
 
 import mhmm
-from mhmm.checkpoint import Checkpoint
-from mhmm.em import EStep
 from sources import cases
 from sources.cases import SEQUENCES, assert_same_fit
 
@@ -105,9 +103,11 @@ def test_other_files_are_refused_and_kept(path, change, message):
     assert path.read_text() == content
 
 
-def test_version_1_still_opens(path):
+def test_version_1_still_resumes(path):
     shutil.copy(TESTS / "fixtures" / "checkpoint-v1.json", path)
-    data = EStep(mhmm.Sequences([1.0, 2.0, np.nan, 6.0], lengths=[1, 3]))
-    model, history, objectives = Checkpoint(path, {"n_states": 1}, data).load()
-    assert model.means.item() == 3
-    assert history == objectives == [-23.25]
+    start = mhmm.Model([1], [[1]], [[1]], [[[0]]], [[1]])
+    seen = []
+    options = {"lengths": [1, 3], "max_iter": 2, "tol": None, "callback": seen.append}
+    result = mhmm.fit([1.0, 2.0, np.nan, 6.0], init=start, checkpoint=path, **options)
+    assert [iteration.n_iter for iteration in seen] == [2]
+    assert result.history[0] == pytest.approx(-1.5 * np.log(2 * np.pi) - 41 / 2)

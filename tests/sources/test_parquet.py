@@ -104,7 +104,7 @@ def test_labels_from_a_column_and_sequence_weights(tmp_path):
     assert_same_fit(cases.fit(data, labels="state", sequence_weights=weights), expected)
     with pytest.raises(ValueError, match="labels must be the name of a column"):
         cases.fit(data, labels=labels)
-    with pytest.raises(ValueError, match="sequence_weights has 2 entries for 12"):
+    with pytest.raises(ValueError, match=r"sequence_weights must have shape \(12,\)"):
         cases.fit(data, labels="state", sequence_weights=[1, 2])
 
 

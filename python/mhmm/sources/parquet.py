@@ -160,9 +160,24 @@ class ParquetFile(NamedTuple):
             return [n_rows * file.metadata.num_columns for n_rows in _row_group_rows(file)]
 
     def tables(self, columns: list[str]) -> Iterator[Any]:
-        """Yield some columns as Arrow tables of bounded size."""
+        """Yield some columns, which may be those of `partition`, as tables of bounded size."""
         with self._open() as file:
-            yield from _tables(file, columns, None, use_threads=True)
+            yield from self._tables(file, columns, None, use_threads=True)
+
+    def _tables(
+        self, file: Any, columns: list[str], row_groups: list[int] | None, *, use_threads: bool
+    ) -> Iterator[Any]:
+        import pyarrow as pa
+
+        have = set(file.schema_arrow.names)
+        stored = [name for name in columns if name in have]
+        constants = {k: v for k, v in self.partition().items() if k in columns and k not in have}
+        n_rows = max(parts.SHARD_VALUES // (2 * max(len(columns), 1)), 1)
+        for batch in file.iter_batches(n_rows, row_groups, stored, use_threads):
+            table = pa.Table.from_batches([batch])
+            for name, value in constants.items():
+                table = table.append_column(name, pa.repeat(value, len(batch)))
+            yield table
 
     def read(
         self, layout: Layout, row_groups: list[int] | None, *, use_threads: bool
@@ -173,20 +188,21 @@ class ParquetFile(NamedTuple):
         if now.size != self.size or (row_groups is None and now.modified != self.modified):
             raise ValueError(f"{self.name} has changed since it was listed")
         with self._open() as file:
-            have = file.schema_arrow.names
             wanted = {*layout.roles, *as_names(layout.columns)}
-            from_path = {k: v for k, v in self._partition().items() if k in wanted - {*have}}
+            columns = file.schema_arrow.names
+            columns += [name for name in self.partition() if name in wanted - {*columns}]
             # If a column is absent all are read, so that the error can list them.
-            pick = layout.columns is not None and wanted <= {*have, *from_path}
-            columns = [name for name in have if name in wanted] if pick else have
+            if layout.columns is not None and wanted <= {*columns}:
+                columns = [name for name in columns if name in wanted]
             row = sum(_row_group_rows(file)[: row_groups[0]]) if row_groups else 0
-            for table in _tables(file, columns, row_groups, use_threads=use_threads):
+            for table in self._tables(file, columns, row_groups, use_threads=use_threads):
                 origin = f"{self.name} (counting from its row {row})" if row else self.name
-                if part := read_batch(_with_constants(table, from_path), layout, origin, self.name):
+                if part := read_batch(table, layout, origin, self.name):
                     yield part.replace(origins=(self.name,))
                 row += len(table)
 
-    def _partition(self) -> dict[str, str]:
+    def partition(self) -> dict[str, str]:
+        """Return the columns that folders named `column=value` give to every row."""
         pairs = (folder.partition("=") for folder in self.path.parent.parts)
         values = {key: urllib.parse.unquote(value) for key, equals, value in pairs if equals}
         return {k: "" if v == "__HIVE_DEFAULT_PARTITION__" else v for k, v in values.items()}
@@ -195,24 +211,6 @@ class ParquetFile(NamedTuple):
 def _row_group_rows(file: Any) -> list[int]:
     about = file.metadata
     return [about.row_group(group).num_rows for group in range(about.num_row_groups)]
-
-
-def _tables(
-    file: Any, columns: list[str], row_groups: list[int] | None, *, use_threads: bool
-) -> Iterator[Any]:
-    import pyarrow as pa
-
-    n_rows = max(parts.SHARD_VALUES // (2 * max(len(columns), 1)), 1)
-    for batch in file.iter_batches(n_rows, row_groups, columns, use_threads):
-        yield pa.Table.from_batches([batch])
-
-
-def _with_constants(table: Any, constants: dict[str, str]) -> Any:
-    import pyarrow as pa
-
-    for name, value in constants.items():
-        table = table.append_column(name, pa.repeat(value, len(table)))
-    return table
 
 
 def _read_row_groups(file: ParquetFile, layout: Layout, row_groups: list[int]) -> parts.Part | None:

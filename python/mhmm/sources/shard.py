@@ -7,13 +7,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mhmm._arguments import Floats, Integers, floats, integers
+from mhmm._arguments import Floats, Integers, Precision, floats, integers
 from mhmm._core import Statistics
 from mhmm.estep import EStep
 from mhmm.model import Model, score_all
 from mhmm.sequences import Sequences
 from mhmm.sources.fingerprint import partial_sum
 from mhmm.sources.parts import Part, naming, rows_of
+from mhmm.training_data import checked_weights
 
 
 class Place(NamedTuple):
@@ -37,8 +38,6 @@ class Evidence(NamedTuple):
     @classmethod
     def of(cls, labels: Any, sequence_weights: Any) -> Self:
         weights = None if sequence_weights is None else floats("sequence_weights", sequence_weights)
-        if weights is not None and weights.ndim != 1:
-            raise ValueError(f"sequence_weights must have shape (N,), not {weights.shape}")
         if labels is None:
             return cls(None, weights)
         if isinstance(labels, list | tuple) and any(np.ndim(part) for part in labels[:1]):
@@ -50,10 +49,8 @@ class Evidence(NamedTuple):
             raise ValueError(f"labels has {len(self.labels)} entries for {lengths.sum()} frames")
         if self.label_lengths is not None and not np.array_equal(self.label_lengths, lengths):
             raise ValueError("the arrays in labels do not have the lengths of the sequences")
-        if self.weights is not None and len(self.weights) != len(lengths):
-            raise ValueError(
-                f"sequence_weights has {len(self.weights)} entries for {len(lengths)} sequences"
-            )
+        if self.weights is not None:
+            checked_weights(self.weights, len(lengths))
 
     def between(self, begin: Place, end: Place) -> "Evidence":
         return Evidence(
@@ -86,6 +83,11 @@ class Shard:
     def scores(self, models: Sequence[Model], options: dict[str, Any]) -> Floats:
         with self._naming():
             return score_all(models, self.sequences, **options)
+
+    def log_likelihood(self, model: Model, threads: int | None, precision: Precision) -> float:
+        scores = model.score(self.sequences, threads=threads, precision=precision)
+        weights = np.ones(len(scores)) if self.weights is None else self.weights
+        return float((scores[weights > 0] * weights[weights > 0]).sum())
 
     def digest(self) -> int:
         return partial_sum(self.sequences.frames, self.labels, self.place.frame)

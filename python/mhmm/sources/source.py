@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mhmm import _core
-from mhmm._arguments import Floats, Integers, Precision, Seed
+from mhmm._arguments import Floats, Integers, Precision
 from mhmm.estep import EStep, Method
 from mhmm.model import Model
 from mhmm.sequences import Sequences
 from mhmm.sources.fingerprint import fingerprint
 from mhmm.sources.local import LocalShards
-from mhmm.sources.parts import starts_of
 from mhmm.sources.shard import Shard
+from mhmm.spans import sample_spans
 
 if TYPE_CHECKING:
     from mhmm.sources.cluster import ClusterShards
@@ -53,13 +53,17 @@ class Source:
         }
         return lambda model: self._shards.sum(Shard.statistics, model, options)
 
-    def sample(self, max_frames: int, seed: Seed) -> EStep:
-        """Return about `max_frames` frames from across the data; all of it if it has no more."""
-        starts, lengths = choose_spans(self.lengths, max_frames, seed)
-        frames, labels = self._gather(starts, lengths)
-        owners = np.searchsorted(starts_of(self.lengths), starts, side="right") - 1
+    def log_likelihood(self, model: Model) -> float:
+        """Return the weighted sum of the sequences' scores, whatever their labels."""
+        return self._shards.sum(Shard.log_likelihood, model, self._shard_threads, self._precision)
+
+    def sample(self, max_frames: int, seed: int) -> EStep:
+        """Return the frames from across the data that the search would take of it in memory."""
+        spans = sample_spans(self.lengths, max_frames, seed, self._weights)
+        frames, labels = self._gather(spans.starts, spans.sizes)
+        owners, firsts = np.unique(spans.sequences, return_index=True)
         return EStep(
-            Sequences(frames, lengths, feature_names=self.feature_names),
+            Sequences(frames, np.add.reduceat(spans.sizes, firsts)),
             labels=labels,
             sequence_weights=None if self._weights is None else self._weights[owners],
             threads=self._threads,
