@@ -1,0 +1,61 @@
+"""The `mhmm` command. It holds no maths: it reads files, calls the library and writes results."""
+
+import contextlib
+import importlib
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import NoReturn
+
+from mhmm.cli.messages import explain, say
+from mhmm.cli.parser import build_parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status.
+
+    Parameters
+    ----------
+    argv
+        The arguments after the program's name. Without them the process is the command: they come
+        from `sys.argv`, and SIGTERM ends it as cleanly as Ctrl-C.
+    """
+    arguments = build_parser().parse_args(argv)
+    if argv is None:
+        signal.signal(signal.SIGTERM, _terminate)
+        if getattr(arguments, "scheduler", None) is None:
+            # Arrow and DuckDB import pandas if they can, which takes longer than most jobs.
+            sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
+    try:
+        with _plain_warnings():
+            command = importlib.import_module(f"mhmm.cli.{arguments.module}")
+            getattr(command, arguments.command)(arguments)
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        say("mhmm: interrupted")
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # as in `mhmm decode ... | head`; the flush at exit would fail too
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        if os.environ.get("MHMM_TRACEBACK"):
+            raise
+        say(f"mhmm: error: {explain(error)}")
+        return 1
+    return 0
+
+
+def _terminate(number: int, frame: object) -> NoReturn:
+    raise SystemExit(128 + number)
+
+
+@contextlib.contextmanager
+def _plain_warnings() -> Iterator[None]:
+    def show(message: Warning | str, *args: object, **kwargs: object) -> None:
+        say(f"mhmm: warning: {explain(message)}")
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        yield
