@@ -1,6 +1,7 @@
 """The chart of `benchmarks.peers`."""
 
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -10,7 +11,7 @@ from benchmarks.report import Row
 from benchmarks.timing import ratio
 
 #: Text stays text and ids are fixed, so an SVG is small and the same figures give the same file.
-STYLE = {"svg.fonttype": "none", "svg.hashsalt": "mhmm", "font.size": 9}
+STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "mhmm", "font.size": 9}
 
 
 def save_chart(rows: list[Row], path: Path) -> None:

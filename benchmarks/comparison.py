@@ -82,7 +82,9 @@ class Comparison:
         for library, seconds in trials.items():
             rivals = [trials[other] for other in trials if self._rivals(library, other)]
             if seconds < max(FAR_BEHIND * min(rivals), self.seconds / ITERATIONS):
-                timings[library] = self._time(library, "em", ITERATIONS, self.seconds)
+                whole = self._time(library, "em", ITERATIONS, self.seconds)
+                # A long fit runs once, so one disturbance would flatter mhmm. Keep the better time.
+                timings[library] = Timing(min(whole.seconds, seconds))
 
     def _rivals(self, library: Library, other: Library) -> bool:
         """On a plain mixture, scikit-learn is the yardstick even if another peer is faster."""

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from hmmlearn import hmm
 
 import mhmm
 from benchmarks import machine
@@ -57,9 +58,9 @@ def _default_hmmlearn(workload: Workload, n_states: int, n_mix: int) -> Any:
     """Its k-means, then at most ten iterations; mhmm tries several starts and converges."""
     options = {"covariance_type": "diag", "implementation": "scaling", "random_state": 0}
     if n_mix == 1:
-        model = with_hmmlearn.hmm.GaussianHMM(n_states, **options)
+        model = hmm.GaussianHMM(n_states, **options)
     else:
-        model = with_hmmlearn.hmm.GMMHMM(n_states, n_mix, **options)
+        model = hmm.GMMHMM(n_states, n_mix, **options)
     return model.fit(workload.flat, workload.lengths)
 
 
@@ -88,10 +89,10 @@ def select(workload: Workload) -> Cases:
 
 def missing(workload: Workload) -> Cases:
     draws = np.random.default_rng(0).random(workload.frames.shape)
+    holes = {"no values": draws < 0, "10% of values": draws < 0.1}
+    holes["10% of frames"] = draws[..., :1] < 0.1
     for kind in ("diag", "full"):
         complete = draw(workload.shape.replace(covariance=kind))
-        holes = {"no values": False, "10% of values": draws < 0.1}
-        holes["10% of frames"] = draws[..., :1] < 0.1
         for name, mask in holes.items():
             data, what = np.where(mask, np.nan, complete.frames), f"{kind}, {name} missing"
             yield Case(f"score, {what}", functools.partial(complete.model().score, data))

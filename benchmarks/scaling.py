@@ -178,9 +178,9 @@ def _working_bytes(shape: Shape, operation: str) -> int:
     workload = draw(shape.replace(n_sequences=1, length=10_000))
     calls = Calls(workload)
     calls.data = np.resize(workload.flat, (shape.n_sequences, shape.length, shape.n_features))
-    call = {"em": functools.partial(calls.fit, 1), "score": calls.score, "viterbi": calls.decode}
+    call = {"em": lambda: calls.fit(1), "score": calls.score, "viterbi": calls.decode}[operation]
     before = _status_bytes("VmRSS")
-    result = call[operation]()
+    result = call()
     return max(0, _status_bytes("VmHWM") - before - int(result.nbytes))
 
 

@@ -200,5 +200,5 @@ def _frames(truth: Parameters, states: NDArray[np.int64], rng: np.random.Generat
 def ragged_lengths(n_frames: int, n_sequences: int, seed: int = 0) -> NDArray[np.int64]:
     """Return lengths that sum to `n_frames`, from about a fifth of their mean to 1.8 times it."""
     shares = np.random.default_rng(seed).uniform(0.2, 1.8, n_sequences).cumsum()
-    ends = np.rint(shares / shares[-1] * (n_frames - n_sequences)).astype(np.int64)
-    return np.diff(ends, prepend=0) + 1
+    ends = np.rint(shares / shares[-1] * (n_frames - n_sequences))
+    return np.array(np.diff(ends, prepend=0) + 1, dtype=np.int64)

@@ -33,7 +33,7 @@ def _initialized(workload: Workload) -> tuple[Any, Any, Any]:
 
 class Calls:
     def __init__(self, workload: Workload, precision: str) -> None:
-        jax.config.update("jax_enable_x64", precision == "float64")
+        jax.config.update("jax_enable_x64", precision == "float64")  # type: ignore[no-untyped-call]
         model, self.parameters, properties = _initialized(workload)
         self.data = jnp.asarray(workload.frames)
 
