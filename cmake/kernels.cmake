@@ -7,7 +7,9 @@ function(mhmm_add_kernels name)
   target_compile_definitions(mhmm_${name} PRIVATE MHMM_ISA=${name} Eigen=Eigen_${name})
   target_compile_options(mhmm_${name} PRIVATE ${ARGN})
   if(NOT MSVC)
-    target_compile_options(mhmm_${name} PRIVATE -O2 -Wno-ignored-attributes)
+    # GCC 12 warns about the deliberately undefined values in its own AVX-512 headers.
+    target_compile_options(mhmm_${name} PRIVATE -O3 -fno-strict-aliasing -Wno-ignored-attributes
+      $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
   endif()
   target_sources(mhmm PRIVATE $<TARGET_OBJECTS:mhmm_${name}>)
 endfunction()

@@ -5,7 +5,10 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <cstdint>
 #include <memory>
+#include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -26,6 +29,15 @@ struct HeldSequences {
   Sequences view;
   py::object arrays;
 };
+
+/// A view of an array that the engine can read where it lies, or nothing for any other object.
+std::optional<Sequences> view_if_native(py::handle data,
+                                        const std::optional<Array<std::int64_t>>& lengths = {});
+
+inline std::string shape_text(const py::array& array) { return py::str(array.attr("shape")); }
+
+/// Throws unless the array has this shape, which `symbols` spells out.
+void check_shape(const char* name, const py::array& array, const Shape& shape, const char* symbols);
 
 template <class Value>
 std::vector<Value> to_vector(const Array<Value>& array) {

@@ -13,15 +13,17 @@ class Team;
 /// A thread's handle on the parallel loop that it works in.
 class Worker {
  public:
-  Worker(Team& team, std::size_t index) : team_(&team), index_(index) {}
+  Worker(Team& team, std::size_t index, std::size_t job) : team_(&team), index_(index), job_(job) {}
   /// Below `team_size`, and unique among the threads of the loop.
   [[nodiscard]] std::size_t index() const { return index_; }
-  /// Throws if the caller has interrupted the loop. Long jobs call it every millisecond or so.
+  /// Throws if the caller has interrupted the loop, or an earlier job has failed.
+  /// Long jobs call it every millisecond or so.
   void poll() const;
 
  private:
   Team* team_;
   std::size_t index_;
+  std::size_t job_;
 };
 
 using Job = std::function<void(std::size_t job, const Worker& worker)>;

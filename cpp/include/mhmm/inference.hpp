@@ -38,7 +38,8 @@ std::vector<double> log_densities(const Model& model, const Sequences& data,
 std::vector<double> frame_scores(const Model& model, const Sequences& data,
                                  const Options& options = {});
 
-/// Buffers of the caller's, in the shapes above. `infer` fills those that are not null, in one pass.
+/// Buffers of the caller's, in the shapes above. `infer` fills those that are not null, in one
+/// pass.
 struct Outputs {
   double* log_likelihood = nullptr;
   double* frame_scores = nullptr;
@@ -50,7 +51,8 @@ void infer(const Model& model, const Sequences& data, const Outputs& outputs,
            const Options& options = {});
 void decode_into(const Model& model, const Sequences& data, std::int64_t* states, double* log_prob,
                  const Options& options = {});
-/// Fills (T, Q, M) `components`, (T, Q) `states` (the log-density of each state's mixture), or both.
+/// Fills (T, Q, M) `components`, (T, Q) `states` (the log-density of each state's mixture), or
+/// both.
 void log_densities_into(const Model& model, const Sequences& data, double* components,
                         double* states, const Options& options = {});
 

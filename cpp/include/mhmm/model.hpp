@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace mhmm {
@@ -38,12 +39,12 @@ struct Parameters {
   std::size_t n_mix = 1;
   std::size_t n_features = 0;
   Covariance covariance = Covariance::diag;
-  std::vector<double> start;        ///< (Q)
-  std::vector<double> transitions;  ///< (Q, Q), from row to column
-  std::vector<double> weights;      ///< (Q, M); 0 is an absent component
-  std::vector<double> means;        ///< (Q, M, D)
-  std::vector<double> covariances;  ///< (Q, M), (Q, M, D) or, tied kinds too, (Q, M, D, D)
-  std::vector<double> end;          ///< empty, or (Q): a factor on the last frame's state
+  std::vector<double> start;               ///< (Q)
+  std::vector<double> transitions;         ///< (Q, Q), from row to column
+  std::vector<double> weights;             ///< (Q, M); 0 is an absent component
+  std::vector<double> means;               ///< (Q, M, D)
+  std::vector<double> covariances;         ///< (Q, M), (Q, M, D) or, tied kinds too, (Q, M, D, D)
+  std::vector<double> end;                 ///< empty, or (Q): a factor on the last frame's state
   std::vector<std::string> feature_names;  ///< empty, or (D)
 };
 
@@ -51,6 +52,7 @@ struct Parameters {
 class Chain {
  public:
   Chain(std::vector<double> start, std::vector<double> transitions, std::vector<double> end = {});
+  explicit Chain(std::shared_ptr<const detail::ChainTables> tables) : tables_(std::move(tables)) {}
 
   [[nodiscard]] std::size_t n_states() const;
   [[nodiscard]] const detail::ChainTables& tables() const { return *tables_; }
@@ -59,7 +61,8 @@ class Chain {
   std::shared_ptr<const detail::ChainTables> tables_;
 };
 
-/// Immutable, checked and factorised once. Copies are cheap, and any number of threads may share one.
+/// Immutable, checked and factorised once. Copies are cheap, and any number of threads may share
+/// one.
 class Model {
  public:
   /// Probabilities that sum to 1 within typed rounding (0.002) are rescaled to sum to 1.

@@ -28,7 +28,7 @@ struct Statistics {
   std::vector<double> counts;       ///< (Q, M): the sum of r
   std::vector<double> centres;      ///< (Q, M, D): c, near enough to the data that nothing cancels
   std::vector<double> first;        ///< (Q, M, D): the sum of r (x - c)
-  std::vector<double> second;  ///< (Q, M, D, D): the sum of r (x - c)(x - c)', or (Q, M, D)
+  std::vector<double> second;       ///< (Q, M, D, D): the sum of r (x - c)(x - c)', or (Q, M, D)
   std::vector<double> variance_floor;  ///< (D) of the data that was summed, or empty
 
   /// Throws `InputError` unless the arrays fit the sizes and hold finite values.

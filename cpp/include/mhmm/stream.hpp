@@ -23,8 +23,8 @@ class Stream {
   Stream& operator=(const Stream&) = delete;
   ~Stream();
 
-  /// Takes (n_frames, D) frames. Each frame that now has `lag` frames after it gets a row of Q state
-  /// probabilities in `out`; the number of rows is returned. `frame_scores`, if given, gets
+  /// Takes (n_frames, D) frames. Each frame that now has `lag` frames after it gets a row of Q
+  /// state probabilities in `out`; the number of rows is returned. `frame_scores`, if given, gets
   /// log p(frame | earlier frames) for each frame pushed. Nothing is allocated. A call with an
   /// infinite value throws and changes nothing.
   std::size_t push(const double* frames, std::size_t n_frames, double* out,
