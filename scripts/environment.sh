@@ -31,7 +31,7 @@ with open("pyproject.toml", "rb") as file:
 }
 
 pip_install() {
-  python -m pip install --quiet --no-compile --disable-pip-version-check "$@"
+  python -m pip install -qq --no-compile --disable-pip-version-check "$@"
 }
 
 # Where CMake finds the build requirements.
