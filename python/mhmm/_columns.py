@@ -1,5 +1,6 @@
 """One column of a table: whether it is a feature, and its values as numbers or times."""
 
+import datetime
 import numbers
 import re
 import warnings
@@ -82,9 +83,9 @@ def as_times(column: Column) -> NDArray[Any]:
         return as_numbers(column)
     cells = column.to_numpy()
     try:
-        times = _parse_times(cells) if cells.dtype == object else cells
+        times = _parse_times(cells) if cells.dtype.kind in "OU" else cells
         if (undefined := times != times).any():
-            raise ValueError(f"row {undefined.argmax()} has {cells[undefined.argmax()]!r}")
+            raise ValueError(f"row {undefined.argmax()} has {str(cells[undefined.argmax()])!r}")
     except ValueError as error:
         raise ValueError(
             f"the time column {column.name!r} is neither all numbers nor all dates like "
@@ -94,6 +95,8 @@ def as_times(column: Column) -> NDArray[Any]:
 
 
 def _parse_times(cells: NDArray[Any]) -> NDArray[Any]:
+    if all(isinstance(cell, datetime.time) for cell in cells):
+        return cells
     try:
         return cells.astype(np.float64)
     except (TypeError, ValueError):

@@ -52,7 +52,7 @@ def read_long_table(
 ) -> tuple[NDArray[Any], Names, Integers, NDArray[Any] | None, Integers | None]:
     """Return frames, feature names, lengths, ids, and each frame's row if the rows were sorted."""
     keys = () if by is None else _names(by)
-    clock = () if time is None else (str(time),)
+    clock: Names = () if time is None else (str(time),)
     frame = _open(table, keys + clock)
     _check_has(frame, "id columns", keys)
     _check_has(frame, "time column", clock)
@@ -76,11 +76,6 @@ def read_long_table(
     return frames if rows is None else frames.take(rows, axis=0), names, lengths, ids, rows
 
 
-def choose_features(table: Any, exclude: Sequence[str] = ()) -> Names:
-    """Return the default features. With no rows, the columns' names and types alone decide."""
-    return _default_features(_open(table), tuple(exclude))
-
-
 def _open(table: Any, from_index: Names = ()) -> Table:
     """Wrap a table with its labels as strings. `from_index` may be levels of a pandas index."""
     if nw.dependencies.is_pandas_dataframe(table):
@@ -90,12 +85,23 @@ def _open(table: Any, from_index: Names = ()) -> Table:
             table = table.set_axis([str(label) for label in table.columns], axis=1)
     frame = nw.from_native(table, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
-        return frame.collect()
-    if isinstance(frame, nw.DataFrame):
-        return frame
-    if hasattr(table, "__arrow_c_stream__"):
-        return nw.from_arrow(table, backend="pyarrow")
-    raise TypeError(f"expected a pandas, Polars or Arrow table, not {type(table).__name__}")
+        frame = frame.collect()
+    elif not isinstance(frame, nw.DataFrame):
+        if not hasattr(table, "__arrow_c_stream__"):
+            raise TypeError(f"expected a pandas, Polars or Arrow table, not {type(table).__name__}")
+        frame = nw.from_arrow(table, backend="pyarrow")
+    return _without_views(frame) if frame.implementation.is_pyarrow() else frame
+
+
+def _without_views(frame: Table) -> Table:
+    """Arrow cannot select rows of its string views, which is what Polars exports."""
+    table = frame.to_native()
+    for position, dtype in enumerate(table.schema.types):
+        if str(dtype) == "string_view":
+            text = table.column(position).cast("large_string")
+            table = table.set_column(position, table.column_names[position], text)
+            frame = nw.from_native(table)
+    return frame
 
 
 def _names(labels: Any) -> Names:
@@ -116,7 +122,7 @@ def _check_has(frame: Table, role: str, names: Names) -> None:
 
 
 def _default_features(frame: Table, taken: Names) -> Names:
-    names = tuple(c.name for c in frame.iter_columns() if c.name not in taken and is_feature(c))
+    names = tuple(n for n in frame.columns if n not in taken and is_feature(frame.get_column(n)))
     if not names:
         raise ValueError(
             f"none of the table's columns {_brief.repr(frame.columns)} is a feature: ids, dates, "
@@ -167,6 +173,7 @@ def _find_runs(frame: Table, keys: Names) -> tuple[_Runs, NDArray[Any] | None]:
     distinct = heads[np.flatnonzero(is_new)]
     if len(keys) == 1:
         ids = distinct[keys[0]].to_numpy()
+        ids = ids.astype(object) if ids.dtype.kind == "U" else ids  # as from the other libraries
     else:
         ids = np.fromiter(distinct.iter_rows(), object, len(distinct))
     return _Runs(sequence, np.diff(head_rows, append=len(frame))), ids
