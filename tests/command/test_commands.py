@@ -192,7 +192,7 @@ def test_wrong_use_gets_one_line(run, table, line, status, message):
 )
 def test_the_process_imports_only_what_it_needs(table, line, unwanted):
     code = "import sys, mhmm.cli; assert not mhmm.cli.main(); "
-    code += "print(*(name for name, module in sys.modules.items() if module))"
+    code += "print(*sys.modules)"
     done = subprocess.run(
         [sys.executable, "-c", code, *line.split()], capture_output=True, text=True
     )

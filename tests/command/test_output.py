@@ -23,9 +23,9 @@ def test_each_format_keeps_ids_and_every_digit(run, table, name):
         written = pd.read_parquet(name)
     else:
         sep = "\t" if "tsv" in name else ","
-        written = pd.read_csv(name, sep=sep, dtype={"id": str}, float_precision="round_trip")
+        written = pd.read_csv(name, sep=sep, dtype=str)
     assert list(written.id) == list(table.id.unique())
-    assert_array_equal(written.log_likelihood, expected)
+    assert_array_equal(list(map(float, written.log_likelihood)), expected)
 
 
 def test_plain_ids_are_written_bare(run, table):

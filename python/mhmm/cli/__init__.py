@@ -26,8 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         signal.signal(signal.SIGTERM, _terminate)
         if getattr(arguments, "scheduler", None) is None:
-            # Arrow and DuckDB import pandas if they can, which takes longer than most jobs.
-            sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
+            sys.meta_path.insert(0, _WithoutPandas())
     try:
         with _plain_warnings():
             command = importlib.import_module(f"mhmm.cli.{arguments.module}")
@@ -45,6 +44,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f"mhmm: error: {explain(error)}")
         return 1
     return 0
+
+
+class _WithoutPandas:
+    """Arrow and DuckDB need no pandas, but import it if they can. That outlasts most jobs."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("the mhmm command does not use pandas", name=name)
 
 
 def _terminate(number: int, frame: object) -> NoReturn:

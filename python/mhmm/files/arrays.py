@@ -96,10 +96,9 @@ def _read(path: Path, variable: str | None) -> _File:
     try:
         if path.suffix.lower() == ".mat":
             return _read_matlab(path, variable)
-        stored = np.load(path, mmap_mode="r", allow_pickle=False)
-        if isinstance(stored, np.ndarray):
-            return _File([_block(stored)])
-        with stored:
+        if path.suffix.lower() == ".npy":
+            return _File([_block(np.lib.format.open_memmap(path, "r"))])
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
             return _read_archive(stored, variable)
     except (EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"{path} is damaged: {error}") from None
