@@ -91,6 +91,20 @@ def shaped(name: str, values: Any, shape: tuple[int, ...]) -> Floats:
     return array
 
 
+def relative_weights(name: str, values: Any, size: int) -> Floats:
+    array = shaped(name, values, (size,))
+    if not (np.isfinite(array).all() and (array >= 0).all() and array.any()):
+        raise ValueError(f"{name} must be finite, not negative, and not all zero")
+    return array
+
+
+def probabilities(name: str, values: Any, size: int) -> Floats:
+    array = relative_weights(name, values, size)
+    if abs(array.sum() - 1) > 0.002:  # the rounding that `Model` allows
+        raise ValueError(f"{name} must sum to 1, not {array.sum():g}")
+    return array.copy()
+
+
 def not_negative(name: str, value: Any) -> float:
     number = floats(name, value)
     if number.ndim or not number >= 0:

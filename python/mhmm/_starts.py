@@ -55,8 +55,9 @@ def searched_start(
         sequences, *sizes, covariance=kind, topology=topology, seed=seed, max_iter=0, **options
     ).model
     if "start" in given and np.ptp(given["start"]) and "transitions" not in given:
+        # Number the states so that those that begin the most sequences are the likeliest starts.
         rank = given["start"].argsort(kind="stable").argsort()
-        model = model.reorder(model.start.argsort(kind="stable")[rank])
+        model = model.reorder(model.statistics(sequences).start.argsort(kind="stable")[rank])
     return model.replace(**given) if given else model
 
 
@@ -64,6 +65,6 @@ def _topology(given: Mapping[str, Floats]) -> Any:
     if "transitions" not in given or given["transitions"].all():
         return "ergodic"
     allowed = given["transitions"] != 0
-    if not np.tril(allowed, -1).any():  # skips or not, the states come in order
-        return "left-right"
-    return allowed
+    if "start" in given and not given["start"][1:].any() and not np.tril(allowed, -1).any():
+        return "left-right"  # with skips or without, the states come in order
+    return allowed | ~allowed.any(axis=1, keepdims=True)  # `Model` reports a row of zeros later

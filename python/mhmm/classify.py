@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mhmm import _core
-from mhmm._adapting import draw_seed, shaped
+from mhmm._adapting import draw_seed, probabilities, relative_weights
 from mhmm._arguments import Floats, Precision, real_array
 from mhmm._atomic import replacing
 from mhmm._extras import needs_extra
@@ -111,7 +111,7 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_classification_targets(labels)
         weights = np.ones(len(labels))
         if sample_weight is not None:
-            weights = _not_negative("sample_weight", sample_weight, len(labels))
+            weights = relative_weights("sample_weight", sample_weight, len(labels))
         classes = np.unique(labels[weights > 0])
         members = [np.flatnonzero((labels == label) & (weights > 0)) for label in classes]
         prior = self._prior(np.array([weights[rows].sum() for rows in members]))
@@ -135,7 +135,7 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self.class_prior is None:
             return np.asarray(totals / totals.sum())
         if not isinstance(self.class_prior, str):
-            return _probabilities(self.class_prior, len(totals))
+            return probabilities("class_prior", self.class_prior, len(totals))
         if self.class_prior != "uniform":
             raise ValueError(
                 f"class_prior must be None, 'uniform' or probabilities, not {self.class_prior!r}"
@@ -145,7 +145,7 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _store(self, classes: NDArray[Any], prior: Floats, models: list[Model]) -> None:
         self.classes_, self.class_prior_, self.models_ = classes, prior, models
         self.n_features_in_ = models[0].n_features
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if models[0].feature_names is not None:
             self.feature_names_in_ = np.array(models[0].feature_names, dtype=object)
 
@@ -170,7 +170,7 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Data, lengths: ArrayLike | None = None) -> NDArray[Any]:
         """Return the (N,) likeliest classes."""
         best = self.predict_joint_log_proba(X, lengths).argmax(axis=1)
-        return self.classes_.take(best)
+        return np.asarray(self.classes_[best])
 
     def predict_log_proba(self, X: Data, lengths: ArrayLike | None = None) -> Floats:
         """Return the (N, C) log-probabilities of the classes."""
@@ -231,7 +231,9 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not models or classes.shape != (len(models),):
             raise ValueError(f"it has {len(models)} models for {classes.size} classes")
         classifier = cls(**stored["arguments"])
-        classifier._store(classes, _probabilities(stored["class_prior"], len(models)), models)
+        classifier._store(
+            classes, probabilities("class_prior", stored["class_prior"], len(models)), models
+        )
         return classifier
 
     def __sklearn_tags__(self) -> Any:
@@ -253,17 +255,3 @@ def _cut(X: Data, lengths: ArrayLike | None, *, by_row: bool) -> Data:
     if by_row and isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] > 1:
         return X[..., None]
     return X
-
-
-def _not_negative(name: str, values: Any, size: int) -> Floats:
-    array = shaped(name, values, (size,))
-    if not (np.isfinite(array).all() and (array >= 0).all() and array.any()):
-        raise ValueError(f"{name} must be finite, not negative, and not all zero")
-    return array
-
-
-def _probabilities(values: Any, n_classes: int) -> Floats:
-    prior = _not_negative("class_prior", values, n_classes)
-    if abs(prior.sum() - 1) > 0.002:
-        raise ValueError(f"class_prior must sum to 1, not {prior.sum():g}")
-    return prior.copy()

@@ -16,9 +16,10 @@ from mhmm._adapting import (
     covariance_type,
     draw_seed,
     not_negative,
+    probabilities,
     shaped,
 )
-from mhmm._arguments import Floats, Integers, count, run_options, seed_bits
+from mhmm._arguments import Floats, Integers, count, floats, run_options, seed_bits
 from mhmm._extras import needs_extra
 from mhmm._starts import searched_start, start_from_means
 from mhmm.em import EStep, Iteration, MStep, Stop, StoppingRule, Trace, run_em
@@ -144,7 +145,7 @@ class GaussianMixture(EditableModel, DensityMixin, BaseEstimator):  # type: igno
         kind, m, d = covariance_type(self.covariance_type), self.n_components, sequences.n_features
         given = {}
         if self.weights_init is not None:
-            given["weights"] = shaped("weights_init", self.weights_init, (m,))[None]
+            given["weights"] = probabilities("weights_init", self.weights_init, m)[None]
         if self.precisions_init is not None:
             precisions = self._stacked("precisions_init", self.precisions_init, d)
             given["covariances"] = _invert("precisions_init", precisions)[1]
@@ -222,7 +223,8 @@ class GaussianMixture(EditableModel, DensityMixin, BaseEstimator):  # type: igno
         return (self.n_components, self.covariance_type), arrays
 
     def _build(self) -> Model:
-        m, d = count("n_components", self.n_components), (np.shape(self.means_) or (1,))[-1]
+        m = count("n_components", self.n_components)
+        d = (floats("means_", self.means_).shape or (1,))[-1]
         return Model(
             [1],
             [[1]],

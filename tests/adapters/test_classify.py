@@ -76,7 +76,7 @@ def test_every_form_of_data_gives_the_same_result():
 
 
 def test_a_matrix_holds_one_series_in_each_row():
-    X, y = words(length=4)
+    X, y = words(length=4, noise=0.3)
     rows = np.array(X)[..., 0]
     fitted = classifier().fit(rows, y)
     for form in (rows, rows.tolist(), list(rows)):

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from mhmm import _adapting, _core
 from mhmm._adapting import EditableModel, ExactStep, draw_seed, not_negative, shaped
-from mhmm._arguments import Floats, Integers, count, run_options, seed_bits
+from mhmm._arguments import Floats, Integers, count, floats, run_options, seed_bits
 from mhmm._starts import searched_start, start_from_means, uniform
 from mhmm.em import EStep, Iteration, MStep, run_em
 from mhmm.hmm._inputs import read, spread
@@ -49,7 +49,8 @@ class BaseHMM(EditableModel, BaseEstimator):  # type: ignore[misc]
     feature_names_in_: Any
 
     def _set_arguments(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        for name in arguments.keys() - {"self"}:
+            setattr(self, name, arguments[name])
         self._monitored = {name: arguments[name] for name in ("tol", "n_iter", "verbose")}
         self.monitor_ = ConvergenceMonitor(**self._monitored)
 
@@ -96,7 +97,7 @@ class BaseHMM(EditableModel, BaseEstimator):  # type: ignore[misc]
                 self._set_emission(letter, getattr(model, field))
 
     def _build(self) -> Model:
-        self.n_features = (np.shape(self.means_) or (1,))[-1]
+        self.n_features = (floats("means_", self.means_).shape or (1,))[-1]
         fields: dict[str, Any] = {"weights": uniform(count("n_components", self.n_components), 1)}
         fields |= self._fields(self._letters, self.n_features)
         names = getattr(self, "feature_names_in_", ())
@@ -229,7 +230,7 @@ class BaseHMM(EditableModel, BaseEstimator):  # type: ignore[misc]
         if sequences.feature_names is not None:
             self.feature_names_in_ = np.array(sequences.feature_names, dtype=object)
         elif "m" in unset:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         fixed = self._fixed()
         self._free = _core.n_parameters(model._core, fixed), _core.n_parameters(start._core, fixed)
         for note in step.guarded.notes:
