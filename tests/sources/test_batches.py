@@ -118,7 +118,7 @@ def test_the_sample_comes_from_all_over_the_data(small_shards, length):
         sample = source.sample(20_000, seed=0).sequences
     assert 10_000 <= sample.n_frames <= 25_000
     assert np.histogram(sample.frames, 4, (0, 200_000))[0].min() > 0
-    assert all((np.diff(x[:, 0]) == 1).all() for x in sample)
+    assert all((np.diff(x[:, 0]) > 0).all() and np.ptp(x) < length for x in sample)
 
 
 def test_memory_does_not_grow_with_the_data(monkeypatch):

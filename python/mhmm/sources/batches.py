@@ -1,14 +1,11 @@
 """Batches from any source that can be read again, and from Dask collections."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mhmm.sequences import is_table
 from mhmm.sources.parts import Part
 from mhmm.sources.reading import Layout, Reader, Task, read_batch
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 
 class Batches(Reader):
@@ -67,7 +64,7 @@ class Batches(Reader):
                 # The source may fill the same buffer for its next batch.
                 yield part.replace(rows={name: rows.copy() for name, rows in part.rows.items()})
 
-    def tasks(self, layout: Layout, client: "Client", n_threads: int) -> list[Task] | None:
+    def tasks(self, layout: Layout, client: Any, n_threads: int) -> list[Task] | None:
         if not is_dask(self.source):
             return None
         partitions, sequence = _partitions(self.source)

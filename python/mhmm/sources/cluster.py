@@ -150,7 +150,8 @@ class ClusterShards:
         self, summaries: Sequence[Any], lengths: Integers | None
     ) -> dict[int, tuple[Integers, Integers]]:
         """Return the lengths and sequence numbers of the fragments of each piece that has any."""
-        index, numbered = Index(), {}
+        index = Index()
+        numbered: dict[int, tuple[Integers, Integers]] = {}
         cuts = None if lengths is None else Cuts(lengths)
         for piece, summary in enumerate(summaries):
             if summary is None:

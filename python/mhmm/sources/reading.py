@@ -69,7 +69,7 @@ def read_batch(batch: Any, layout: Layout, origin: str, sequence: Any = None) ->
     if hasattr(batch, "__len__") and len(batch) == 0:
         return None
     with naming(origin):
-        rows = {}
+        rows: dict[str, Any] = {}
         if layout.roles:
             sequences, rows = _read_long_table(batch, layout)
         else:
