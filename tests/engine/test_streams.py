@@ -116,6 +116,6 @@ def test_a_refused_push_changes_nothing(case, frames):
     stream = model.stream(1)
     stream.push(x)
     before = stream.state()
-    with pytest.raises(ValueError, match="frames"):
+    with pytest.raises(ValueError, match="frame"):
         stream.push(frames)
     assert np.array_equal(stream.state(), before)

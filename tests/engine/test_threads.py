@@ -25,7 +25,7 @@ def dense_model(n_states):
 
 
 def run_python(code):
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
 
@@ -70,7 +70,7 @@ def test_a_forked_child_computes_after_its_parent_used_threads():
 model, data = dense_model(8), np.random.default_rng(0).normal(size=(400, 500, 1))
 expected = model.statistics(data, threads=2).counts
 if os.fork() == 0:
-    signal.alarm(60)
+    signal.alarm(50)
     os._exit(int(not np.array_equal(model.statistics(data, threads=2).counts, expected)))
 print(os.wait()[1])
 """
@@ -98,7 +98,7 @@ for call in (model.score, model.statistics):
 def test_importing_loads_only_numpy():
     code = """
 import sys
-import numpy
+import numpy.random
 before = set(sys.modules)
 import mhmm, mhmm.matlab
 loaded = {name.partition(".")[0] for name in set(sys.modules) - before}

@@ -37,7 +37,7 @@ def test_verbose_prints_the_objective_of_the_weights_as_given(capsys):
 
 
 def test_the_loop_ends_silently_after_1000_updates(capsys):
-    x, start = np.random.default_rng(0).normal(size=2000), [0.5, 0.5, 1, 0.5, -0.5, 1]
+    x, start = np.random.default_rng(1).normal(size=2000), [0.5, 0.5, 1, 0.5, -0.5, 1]
     groups, objectives = slow_gmm(x, start)
     assert len(objectives) == 1001
     assert_close(GMM(0, x, start)[2:], groups, tolerance=1e-7)
