@@ -78,7 +78,8 @@ def test_a_long_series_is_reduced_without_losing_its_extremes_or_shares(ax):
     assert ax.dataLim.y0 == -500
     assert max(len(artist.get_path()) for artist in [*ax.patches, *ax.lines]) < 5000
     shares = np.bincount(model.decode(frames).states) / len(frames)
-    assert_allclose([heights.mean() for heights in band_heights(ax).values()], shares)
+    assert_allclose([heights.mean() for heights in band_heights(ax).values()], 0.3 * shares)
+    assert ax.transLimits.transform((0, frames[51_000:].max()))[1] < 0.7  # below the ribbon
     assert len({band.get_facecolor() for band in ax.patches}) == 20
 
 
@@ -111,6 +112,11 @@ def test_transitions_are_written_from_row_to_column(ax):
     plot.transitions(MODEL, ax=ax)
     written = {text.get_position(): text.get_text() for text in ax.texts}
     assert written == {(0, 0): "0.95", (1, 0): "0.05", (0, 1): "0.1", (1, 1): "0.9"}
+
+
+def test_short_texts_do_not_round_a_move_away(ax):
+    model = ring(6).replace(transitions=0.9999 * np.eye(6) + 0.0001 * np.eye(6)[::-1])
+    assert {text.get_text() for text in plot.transitions(model, ax=ax).texts} == {">.999", "<.001"}
 
 
 def test_a_lone_transition_among_a_thousand_states_still_shows(ax):

@@ -137,10 +137,10 @@ def _variances(model: Model) -> Floats:
     return np.broadcast_to(stored.reshape(*stored.shape[:2], -1), model.means.shape)
 
 
-def probability_text(value: float, digits: int = 3) -> str:
+def probability_text(value: float) -> str:
     """Return a probability, with more digits near 1, where they set the dwell time."""
     nines = math.floor(-math.log10(1 - value)) if 0.99 < value < 1 else 0
-    return f"{value:.{min(digits + max(nines - 1, 0), 10)}g}"
+    return f"{value:.{min(max(3, nines + 2), 10)}g}"
 
 
 def _mean_and_sd(mean: float, variance: float) -> str:

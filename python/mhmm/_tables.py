@@ -95,10 +95,12 @@ def _open(table: Any, from_index: Names = ()) -> Table:
 
 def _without_views(frame: Table) -> Table:
     """Arrow cannot select rows of its string views, which is what Polars exports."""
-    table = frame.to_native()
+    arrow, table = nw.dependencies.get_pyarrow(), frame.to_native()
     for position, dtype in enumerate(table.schema.types):
-        if str(dtype) == "string_view":
-            text = table.column(position).cast("large_string")
+        coded = arrow.types.is_dictionary(dtype)
+        if arrow.types.is_string_view(dtype.value_type if coded else dtype):
+            plain = arrow.large_string()
+            text = table[position].cast(arrow.dictionary("int32", plain) if coded else plain)
             table = table.set_column(position, table.column_names[position], text)
             frame = nw.from_native(table)
     return frame

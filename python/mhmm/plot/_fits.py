@@ -41,6 +41,7 @@ def convergence(result: FitResult, *, ax: Axes | None = None) -> Axes:
         result.log_likelihood, color="0.3", linestyle="--", linewidth=1, label="fitted model"
     )
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    ax.ticklabel_format(axis="y", useOffset=False)
     ax.set(xlabel="updates made", ylabel="log-likelihood")
     ax.set_title("Converged" if result.converged else f"Not converged: {result.stop.value}")
     ax.legend(loc="lower right", frameon=False, fontsize="small")

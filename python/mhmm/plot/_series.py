@@ -33,6 +33,7 @@ from mhmm.sequences import Data, Sequences, as_sequences
 _MAX_BINS = 1000
 _MAX_LINE = 5000
 _MAX_DIVIDERS = 100
+_RIBBON = 0.3
 _LINE_COLOURS = ("0.1", "navy", "darkred", "darkgreen", "indigo", "saddlebrown")
 
 
@@ -62,8 +63,8 @@ def states(
 ) -> Axes:
     """Draw a series over a background coloured by its Viterbi path.
 
-    Where a pixel holds many frames, the background stacks the states' shares of them, and the
-    series becomes a band from its least to its greatest value.
+    Where a pixel holds many frames, the series becomes a band from its least to its greatest value,
+    and the states' shares are stacked: in a ribbon above it, if they switch within most pixels.
 
     Parameters
     ----------
@@ -99,7 +100,10 @@ def states(
 
     ax = axes(ax, (10, 3.2))
     x, edges = _time_axis(ax, series)
-    entries = _stack(ax, edges[bounds], shares, labels, 0.4 if len(path) <= _MAX_LINE else 0.6)
+    # Behind the series, stacked shares would seem to say which values belong to which state.
+    as_ribbon = (shares.sum(axis=1) - shares.max(axis=1)).mean() > 0.25
+    strength, floor = (0.85, 1 - _RIBBON) if as_ribbon else (0.4, 0)
+    entries = _stack(ax, edges[bounds], shares, labels, strength, floor)
     frames = series.sequences.frames[series.drawn]
     for (feature, label), colour in zip(picked, itertools.cycle(_LINE_COLOURS)):
         line = _trace(ax, x, frames[:, feature], colour)
@@ -107,6 +111,9 @@ def states(
             entries.append((line, label))
         else:
             ax.set_ylabel(label, **PLAIN)
+    if as_ribbon:
+        low, high = ax.get_ylim()
+        ax.set_ylim(low, low + (high - low) / floor)
     if legend:
         add_legend(ax, entries)
     return ax
@@ -229,10 +236,11 @@ def _time_axis(ax: Axes, series: _Series) -> tuple[Floats, Floats]:
 
 
 def _stack(
-    ax: Axes, edges: Floats, shares: Floats, labels: list[str], strength: float
+    ax: Axes, edges: Floats, shares: Floats, labels: list[str], strength: float, floor: float = 0
 ) -> list[tuple[Artist, str]]:
-    """Fill the axes' height with (bins, Q) shares, and return the legend's entries."""
-    tops = np.cumsum(shares, axis=1)
+    """Fill the axes' height above `floor` with (bins, Q) shares; return the legend's entries."""
+    shares = shares * (1 - floor)
+    tops = floor + np.cumsum(shares, axis=1)
     tints = 1 - strength * (1 - colours(len(labels)))
     x = np.repeat(edges, 2)[1:-1]
     entries: list[tuple[Artist, str]] = []

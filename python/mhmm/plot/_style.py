@@ -28,15 +28,16 @@ def axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
         return ax
     from matplotlib import pyplot
 
-    return pyplot.figure(figsize=size, layout="constrained").add_subplot()
+    return pyplot.figure(figsize=size, layout="compressed").add_subplot()
 
 
 def colours(n: int) -> Floats:
     """Return (n, 3) colours. Colour i does not depend on n, and neighbours differ clearly."""
-    paired = matplotlib.colormaps["tab20"](np.arange(20))[:, :3]
+    first = matplotlib.colormaps["tab10"](np.arange(10))[:, :3]
+    second = matplotlib.colormaps["tab20b"]([0, 10, 4, 17, 6, 12, 2, 8, 14, 16])[:, :3]
     hues = np.arange(max(n - 20, 0)) * 0.381966 % 1  # the golden angle
     further = hsv_to_rgb(np.column_stack([hues, np.full((len(hues), 2), (0.65, 0.8))]))
-    return np.concatenate([paired[::2], paired[1::2], further])[:n]
+    return np.concatenate([first, second, further])[:n]
 
 
 def state_labels(model: Model, state_names: Sequence[str] | None) -> list[str]:

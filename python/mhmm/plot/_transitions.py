@@ -14,7 +14,7 @@ from mhmm.plot._style import PLAIN, axes, state_labels
 _MAX_WRITTEN = 10
 _MAX_TICKS = 30
 _MAX_CELLS = 250
-_FAINTEST = 1e-4
+_FAINTEST = 1e-6
 
 
 def transitions(
@@ -37,7 +37,7 @@ def transitions(
     block = -(-n_states // _MAX_CELLS)
     firsts = np.arange(0, n_states, block)
     cells = np.maximum.reduceat(np.maximum.reduceat(matrix, firsts, axis=1), firsts, axis=0)
-    scale = LogNorm(float(np.clip(cells[cells > 0].min(), _FAINTEST, 0.01)), 1)
+    scale = LogNorm(float(np.clip(np.quantile(cells[cells > 0], 0.25), _FAINTEST, 0.01)), 1)
     blues = ListedColormap(matplotlib.colormaps["Blues"](np.linspace(0.1, 1, 256)))
 
     ax = axes(ax, (5.6, 4.6))
@@ -66,10 +66,17 @@ def transitions(
         ax.text(
             j,
             i,
-            probability_text(matrix[i, j], 3 if n_states <= 5 else 2),
+            probability_text(matrix[i, j]) if n_states <= 5 else _narrow_text(matrix[i, j]),
             color="white" if scale(matrix[i, j]) > 0.55 else "black",
             fontsize="medium" if n_states <= 5 else "x-small",
             horizontalalignment="center",
             verticalalignment="center",
         )
     return ax
+
+
+def _narrow_text(probability: float) -> str:
+    """At most five characters, which never round to an impossible or a certain move."""
+    if probability < 0.001:
+        return "<.001"
+    return ">.999" if 0.999 < probability < 1 else f"{probability:.3f}".lstrip("0")
