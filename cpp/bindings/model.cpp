@@ -45,9 +45,9 @@ Model make_model(const Array<double>& start, const Array<double>& transitions,
   p.n_features = extent("means", means, 3, "(Q, M, D)");
   p.covariance = kind_of(covariances, covariance);
   check_sizes(p.n_states, p.n_mix, p.n_features, p.covariance);
-  check_shape("transitions", transitions, {p.n_states, p.n_states}, "(Q, Q)");
+  check_shape("transitions", transitions, {p.n_states, p.n_states}, "(Q, Q), with Q from start");
   check_shape("weights", weights, {p.n_states, p.n_mix}, "(Q, M)");
-  check_shape("means", means, {p.n_states, p.n_mix, p.n_features}, "(Q, M, D)");
+  check_shape("means", means, {p.n_states, p.n_mix, p.n_features}, "(Q, M, D), with Q and M from weights");
   const Shape shape = covariance_shape(p);
   check_shape("covariances", covariances, shape,
               shape.size() == 2 ? "(Q, M)" : (shape.size() == 3 ? "(Q, M, D)" : "(Q, M, D, D)"));
@@ -80,7 +80,7 @@ void check_shape(const char* name, const py::array& array, const Shape& shape,
   const auto same = [](size_t a, py::ssize_t b) { return a == static_cast<size_t>(b); };
   if (std::equal(shape.begin(), shape.end(), array.shape(), array.shape() + array.ndim(), same))
     return;
-  reject(name, " must have shape ", symbols, " = ",
+  reject(name, " must have shape ", symbols, ", here ",
          std::string(py::str(py::tuple(py::cast(shape)))), ", not ", shape_text(array));
 }
 

@@ -131,7 +131,7 @@ class Sequences:
         time
             The column that orders each sequence's frames; by default, the rows' order.
         columns
-            The features; by default all the other columns.
+            The features; by default the numeric columns, but for ids, times and indexes.
 
         Returns
         -------

@@ -44,8 +44,11 @@ class Stream:
         One (D,) frame gives one (Q,) row or, while fewer than `lag` frames came before, (0, Q).
         """
         if type(frames) is not np.ndarray or frames.dtype.kind != "f":
+            names = self.model.feature_names
             if is_table(frames):
-                frames = as_sequences(frames, None, self.model.feature_names).frames
+                frames = as_sequences(frames, None, names).frames
+            elif names and hasattr(frames, "keys") and all(name in frames for name in names):
+                frames = [frames[name] for name in names]  # a dict, or one row of a pandas table
             frames = floats("frames", frames)
         return self._core.push(frames)
 

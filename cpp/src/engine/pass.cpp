@@ -17,6 +17,8 @@ constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
 /// A forward chunk's tables should fit in this, to stay in the level 1 cache.
 constexpr size_t chunk_bytes = size_t{28} << 10U;
 
+constexpr size_t operations_per_poll = size_t{1} << 17U;
+
 template <class Real>
 size_t forward_vectors_for(const Problem& problem) {
   const auto& kernels = kernels_for<Real>();
@@ -39,7 +41,8 @@ Pass<Real>::Pass(const Problem& problem, const Plan& plan, size_t job, Seams& se
       arena_(arena),
       worker_(worker),
       kernels_(kernels_for<Real>()),
-      forward_vectors_(forward_vectors_for<Real>(problem)) {
+      forward_vectors_(forward_vectors_for<Real>(problem)),
+ vectors_per_poll_(operations_per_poll / (problem.chain.n_edges() + problem.n_states() * problem.n_mix() * (16 + problem.data.n_features()))) {
   if (problem.model != nullptr) emitter_.emplace(*problem.model, arena, forward_vectors_);
 }
 
@@ -111,6 +114,11 @@ void Pass<Real>::lay_out(const Batch& batch, Scaling scaling) {
 /// Points the chunk at some vectors. Tables that are not kept start again at each chunk.
 template <class Real>
 void Pass<Real>::select(size_t first_vector, size_t n_vectors) {
+  unpolled_vectors_ += n_vectors;
+  if (unpolled_vectors_ >= vectors_per_poll_) {
+    unpolled_vectors_ = 0;
+    worker_.poll();
+  }
   chunk_.first_vector = first_vector;
   chunk_.n_vectors = n_vectors;
   chunk_.tables = tables_;
@@ -221,8 +229,7 @@ template <class Real>
 template <class After>
 bool Pass<Real>::forward_window(size_t window, const After& after) {
   const size_t end = std::min(n_vectors_, (window + 1) * window_);
-  for (size_t first = window * window_, n_chunks = 1; first < end; first += forward_vectors_) {
-    if (n_chunks++ % 16 == 0) worker_.poll();
+  for (size_t first = window * window_; first < end; first += forward_vectors_) {
     select(first, std::min(forward_vectors_, end - first));
     emit();
     if (!step_forward()) return false;
@@ -346,7 +353,7 @@ void Pass<Real>::sweep_backward(const Visit& visit) {
     const size_t begin = window * window_;
     size_t end = std::min(n_vectors_, begin + window_);
     for (size_t n_chunks = (end - begin - 1) / backward_vectors + 1; n_chunks > 0; --n_chunks) {
-      if (n_chunks % 4 == 0) worker_.poll();
+      
       const size_t n_vectors = (end - begin) / n_chunks;  // equal chunks, so none is short
       end -= n_vectors;
       select(end, n_vectors);

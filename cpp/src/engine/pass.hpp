@@ -69,6 +69,8 @@ class Pass {
   const Worker& worker_;
   const kernels::Kernels<Real>& kernels_;
   std::size_t forward_vectors_;
+  std::size_t vectors_per_poll_;
+  std::size_t unpolled_vectors_ = 0;
   std::optional<Emitter<Real>> emitter_;
   double* edge_counts_ = nullptr;
 

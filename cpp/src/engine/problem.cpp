@@ -46,9 +46,9 @@ Problem::Problem(const Chain& markov_chain, const Sequences& log_densities)
       "log_densities", "state", "a log-density must be finite or -inf");
 }
 
-void reject_infinite(const Sequences& data) {
+void reject_infinite(const Sequences& data, const char* name) {
   reject_values(
-      data, [](double value) { return std::isinf(value); }, "data", "feature",
+      data, [](double value) { return std::isinf(value); }, name, "feature",
       "values must be finite, or NaN where they are missing");
 }
 

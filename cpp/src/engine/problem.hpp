@@ -47,7 +47,7 @@ struct Problem {
 };
 
 /// Throws if the data has an infinite value, naming the first.
-void reject_infinite(const Sequences& data);
+void reject_infinite(const Sequences& data, const char* name = "data");
 
 /// Thrown when float32 meets a gap or a value beyond its range.
 struct NeedsDouble : std::exception {};

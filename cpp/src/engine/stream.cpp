@@ -24,7 +24,7 @@ constexpr double lowest = std::numeric_limits<double>::lowest();
 constexpr size_t most_ring_values = size_t{1} << 27U;
 
 /// The saved state is a header, and then four rows of Q values for each frame in the ring.
-enum Header : std::uint8_t { version, model_hash, saved_lag, frames_seen, total, header_size };
+enum Header : std::uint8_t { version, model_hash, saved_lag, frames_seen, total, last_mass, header_size };
 constexpr double state_version = 1;
 
 /// A whole number that tells models apart.
@@ -79,7 +79,7 @@ class Stream::State {
   size_t push(const double* frames, size_t count, double* out, double* frame_scores) {
     const size_t n_features = model.n_features();
     if (std::any_of(frames, frames + count * n_features, [](double x) { return std::isinf(x); })) {
-      detail::reject_infinite(Sequences(frames, count, n_features));
+      detail::reject_infinite(Sequences(frames, count, n_features), "frames");
     }
     const detail::SubnormalMode mode(true);
     size_t n_rows = 0;
@@ -134,6 +134,7 @@ class Stream::State {
   size_t lag;
   size_t n_frames = 0;
   double log_likelihood = 0;
+  double log_mass = 0;  ///< of the newest frame's alpha
 
  private:
   [[nodiscard]] size_t place(size_t frame) const { return lag == 0 ? 0 : frame % (lag + 1); }
@@ -176,13 +177,14 @@ class Stream::State {
       kernels_.forward_wide(steps(step, step + 1, n_frames == 0, other_carry_));
       return marks[kernels::mark_mass * lanes_];
     };
-    const double mass = run(true);
+    const bool possible = run(true) > 0;
     // A frame too far away for a finite score counts as missing, so that the stream lives on.
-    if (!(mass > 0)) run(false);
+    if (!possible) run(false);
     std::swap(carry_, other_carry_);
     ++n_frames;
-    return mass > 0 ? marks[kernels::mark_shift * lanes_] * detail::ln_2 + std::log(mass)
-                    : minus_infinity;
+    const double before = std::exchange(log_mass, std::log(marks[kernels::mark_mass * lanes_]));
+    if (!possible) return minus_infinity;
+    return marks[kernels::mark_shift * lanes_] * detail::ln_2 + (log_mass - before);
   }
 
   const kernels::Kernels<double>& kernels_;
@@ -217,6 +219,7 @@ void Stream::flush(double* out) {
 void Stream::reset() {
   state_->n_frames = 0;
   state_->log_likelihood = 0;
+  state_->log_mass = 0;
   state_->restore_carry();
 }
 
@@ -229,7 +232,7 @@ double Stream::log_likelihood() const { return state_->log_likelihood; }
 std::vector<double> Stream::state() const {
   std::vector<double> values{state_version, hash_of(model().parameters()),
                              static_cast<double>(lag()), static_cast<double>(n_frames()),
-                             log_likelihood()};
+                             log_likelihood(), state_->log_mass};
   state_->for_each_held([&](double value) { values.push_back(value); });
   std::replace(values.begin(), values.end(), minus_infinity, lowest);
   return values;
@@ -254,6 +257,7 @@ Stream Stream::resume(Model model, const std::vector<double>& state) {
   const auto restored = [](double value) { return value == lowest ? minus_infinity : value; };
   stream.state_->n_frames = static_cast<size_t>(state[frames_seen]);
   stream.state_->log_likelihood = restored(state[total]);
+  stream.state_->log_mass = state[last_mass];
   size_t next = header_size;
   stream.state_->for_each_held([&](double& value) { value = restored(state[next++]); });
   stream.state_->restore_carry();
