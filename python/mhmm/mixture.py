@@ -205,6 +205,7 @@ class GaussianMixture(EditableModel, DensityMixin, BaseEstimator):  # type: igno
         self.n_iter_ = len(trace.history)
         self.lower_bounds_ = [total / n_points for total in trace.history]
         self.lower_bound_: float = self.lower_bounds_[-1] if trace.history else -math.inf
+        self._cached = None  # the feature names may be new
         self.to_model()  # so that later calls leave the estimator as it is
 
     def _stacked(self, name: str, values: Any, n_features: int) -> Floats:

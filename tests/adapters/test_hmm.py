@@ -198,6 +198,15 @@ def test_fit_leaves_fixed_attributes_and_the_callers_arrays_alone():
     assert_array_equal(means, saved)
 
 
+def test_covariances_are_learnt_about_fixed_means():
+    X, states = regimes()
+    model = fresh("GaussianHMM", params="stc", init_params="stc", covars_prior=0, n_iter=50)
+    model.means_ = np.array([[-1.0, -1.0], [106.0, 106.0]])
+    X += 100 * states[:, None]
+    expected = [np.mean((X[states == q] - model.means_[q]) ** 2, axis=0) for q in range(2)]
+    assert_allclose(model.fit(X).covars_.diagonal(0, 1, 2), expected)
+
+
 def test_criteria_count_neither_zeros_nor_fixed_parameters():
     model, _, X = pair("GaussianHMM", "diag", params="stm")
     model.startprob_ = [1, 0, 0]

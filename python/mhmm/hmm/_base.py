@@ -226,7 +226,7 @@ class BaseHMM(EditableModel, BaseEstimator):  # type: ignore[misc]
         max_iter = min(n_iter, monitor.n_iter)
         model = run_em(start, EStep(sequences), step, max_iter=max_iter, callback=report).model
         self._store(model, changed)
-        self.n_features = sequences.n_features
+        self.n_features, self._cached = sequences.n_features, None
         if sequences.feature_names is not None:
             self.feature_names_in_ = np.array(sequences.feature_names, dtype=object)
         elif "m" in unset:
