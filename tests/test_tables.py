@@ -86,6 +86,13 @@ def test_nulls_of_every_type_are_missing_values(table):
     assert_array_equal(Sequences(data).frames, expected)
 
 
+@pytest.mark.parametrize("repeats", [1, 10_000])
+def test_nulls_among_plain_numbers_are_missing_in_small_and_large_tables(table, repeats):
+    data = table(whole=[None, 2**24 + 1] * repeats, real=[0.1, None] * repeats)
+    expected = [[0.1, NAN], [NAN, 2**24 + 1]] * repeats
+    assert_array_equal(Sequences(data, feature_names=["real", "whole"]).frames, expected)
+
+
 def test_a_named_column_of_nothing_but_nulls_is_missing(table, model):
     assert_array_equal(
         model.score(table(x=[0.5, 1.5], y=[None, None])), model.score([[0.5, NAN], [1.5, NAN]])

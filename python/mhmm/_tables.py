@@ -137,8 +137,14 @@ def _frames(frame: Table, names: Names) -> NDArray[Any]:
     """Return the columns as C-contiguous rows: float32 if they all are, otherwise float64."""
     if not names:
         raise ValueError("the list of feature columns is empty")
+    schema = frame.schema
+    dtype = np.float32 if all(isinstance(schema[n], nw.Float32) for n in names) else np.float64
+    if len(frame) * len(schema) <= _BLOCK_VALUES and all(
+        kind.is_float() or kind.is_integer() for kind in schema.values()
+    ):  # for a small table, fetching the columns one by one would be most of the cost
+        positions = {name: position for position, name in enumerate(schema)}
+        return frame.to_numpy().take([positions[n] for n in names], axis=1).astype(dtype)
     columns = [frame.get_column(name) for name in names]
-    dtype = np.float32 if all(column.dtype == nw.Float32 for column in columns) else np.float64
     frames = np.empty((len(frame), len(names)), dtype)
     for begin in range(0, len(frames), _SLAB_ROWS):
         rows = slice(begin, begin + _SLAB_ROWS)
