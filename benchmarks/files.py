@@ -8,6 +8,7 @@ the rows. The three must agree on the scores.
 """
 
 import argparse
+import functools
 import subprocess
 import sys
 import tempfile
@@ -48,9 +49,12 @@ def write_files(folder: Path, shape: Shape, n_rows: int) -> Parameters:
 def time_command(folder: Path, name: str, seconds: float) -> tuple[float, Floats]:
     command = [sys.executable, "-m", "mhmm", "score", "-q", "-m", "model.json", name]
     command += ["--by", "id", "--time", "t", "-o", "scores.csv"]
-    best = best_seconds(
-        lambda: subprocess.run(command, cwd=folder, env=peer_environment(), check=True), seconds
-    )
+    # An installed package has its bytecode compiled; here the warm-up does that.
+    variables = peer_environment() | {"PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)
+    run = functools.partial(subprocess.run, cwd=folder, env=variables, check=True)
+    run([word.replace(name, "part.parquet") for word in command])
+    best = best_seconds(lambda: run(command), seconds)
     return best, pyarrow.csv.read_csv(folder / "scores.csv")["log_likelihood"].to_numpy()
 
 

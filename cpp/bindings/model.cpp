@@ -47,7 +47,8 @@ Model make_model(const Array<double>& start, const Array<double>& transitions,
   check_sizes(p.n_states, p.n_mix, p.n_features, p.covariance);
   check_shape("transitions", transitions, {p.n_states, p.n_states}, "(Q, Q), with Q from start");
   check_shape("weights", weights, {p.n_states, p.n_mix}, "(Q, M)");
-  check_shape("means", means, {p.n_states, p.n_mix, p.n_features}, "(Q, M, D), with Q and M from weights");
+  check_shape("means", means, {p.n_states, p.n_mix, p.n_features},
+              "(Q, M, D), with Q and M from weights");
   const Shape shape = covariance_shape(p);
   check_shape("covariances", covariances, shape,
               shape.size() == 2 ? "(Q, M)" : (shape.size() == 3 ? "(Q, M, D)" : "(Q, M, D, D)"));

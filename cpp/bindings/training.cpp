@@ -113,11 +113,10 @@ Model run_initialize(const HeldSequences& data, const Structure& structure,
                      const Maybe<std::int64_t>& labels, const Maybe<std::int64_t>& components,
                      const Maybe<double>& weights, const Maybe<double>& floor,
                      const Options& options) {
-  static const std::map<std::string, Division> divisions{{"automatic", Division::automatic},
-                                                         {"levels", Division::levels},
-                                                         {"spreads", Division::spreads},
-                                                         {"random", Division::random},
-                                                         {"segments", Division::segments}};
+  static const std::map<std::string, Division> divisions{
+      {"automatic", Division::automatic}, {"levels", Division::levels},
+      {"spreads", Division::spreads},     {"random", Division::random},
+      {"segments", Division::segments},   {"groups", Division::groups}};
   const std::size_t n_frames = data.view.n_frames();
   const StartOptions start{seed, divisions.at(division), window,
                            checked("components", components, n_frames, "frames"), values_of(floor)};

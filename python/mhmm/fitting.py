@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +22,9 @@ from mhmm.sequences import Data
 from mhmm.stopping import gain_rule
 from mhmm.structure import Structure, checked_init
 from mhmm.training_data import TrainingData, open_data
+
+if TYPE_CHECKING:
+    from mhmm.checkpoint import Checkpoint
 
 
 def fit(
@@ -177,7 +180,7 @@ class _Loop:
     bar: Progress
     callback: Callable[[Iteration], object] | None
     rule: StoppingRule | None = None
-    store: Any = None
+    store: "Checkpoint | None" = None
     history: list[float] = dataclasses.field(default_factory=list)
     objectives: Sequence[float] = ()
     statistics: Statistics | None = None
@@ -189,7 +192,6 @@ class _Loop:
         self.store = Checkpoint(path, options, self.source)
         if (saved := self.store.load()) is None:
             return None
-        model: Model
         model, self.history, self.objectives = saved
         return model
 

@@ -27,7 +27,7 @@ class Progress:
 
     def _open(self) -> None:
         with needs_extra("progress"):
-            from tqdm import tqdm
+            from tqdm import tqdm  # type: ignore[import-untyped, unused-ignore]
         self._bar = tqdm(desc="fit", unit=" iterations", leave=False)
 
     def step(self, stage: str, n_iter: int, log_likelihood: float) -> None:

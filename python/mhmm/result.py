@@ -130,9 +130,8 @@ class FitResult:
         else:
             rows = ["state   share  mean dwell"]
             for q, (share, dwell) in enumerate(zip(self.shares, self.dwell_times, strict=True)):
-                rows.append(
-                    f"{q:5}  {share:6.1%}  {f'{dwell:,.1f}' if dwell < np.inf else 'to the end':>10}"
-                )
+                stay = f"{dwell:,.1f}" if dwell < np.inf else "to the end"
+                rows.append(f"{q:5}  {share:6.1%}  {stay:>10}")
         if len(rows) > _MOST_ROWS + 2:
             rows[_MOST_ROWS + 1 :] = [f"  and {len(rows) - _MOST_ROWS - 1} more"]
         return rows

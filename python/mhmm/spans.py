@@ -22,7 +22,8 @@ class Spans(NamedTuple):
     @property
     def frames(self) -> Integers:
         before = np.cumsum(self.sizes) - self.sizes
-        return np.repeat(self.starts - before, self.sizes) + np.arange(self.sizes.sum())
+        frames: Integers = np.repeat(self.starts - before, self.sizes) + np.arange(self.sizes.sum())
+        return frames
 
 
 def sample_spans(

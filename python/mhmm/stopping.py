@@ -19,7 +19,7 @@ def objective_of(maximize: MStep) -> Callable[[Model, Statistics], float]:
 def gain_rule(tol: float, maximize: MStep, *, monotone: bool, precision: str) -> StoppingRule:
     """Stop when an update moves the objective by no more than `tol` a frame, or makes it fall.
 
-    A fall is no fault, and the fit goes on, where the M-step is not `monotone` or a safeguard acted.
+    The fit goes on after a fall if the M-step is not `monotone`, or a safeguard acted.
     """
     if not (isinstance(tol, numbers.Real) and tol >= 0):
         raise ValueError(f"tol must be a gain per frame of at least 0, or None, not {tol!r}")

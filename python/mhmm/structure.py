@@ -52,14 +52,15 @@ class Structure:
             raise ValueError(f"n_states is {n_states}, but the limit is {_MOST_STATES}")
         if mask is not None:
             _check_mask(mask, n_states)
-        if end is not None and (end := floats("end", end)).shape != (n_states,):
-            raise ValueError(f"end must have shape ({n_states},), not {end.shape}")
+        factors = None if end is None else floats("end", end)
+        if factors is not None and factors.shape != (n_states,):
+            raise ValueError(f"end must have shape ({n_states},), not {factors.shape}")
         return cls(
             n_mix=_counts(1 if n_mix is None else n_mix, n_states),
             covariance="full" if covariance is None else str(covariance),
             left_right=mask is None and topology == "left-right",
             mask=None if mask is None or mask.all() else mask,
-            end=end,
+            end=factors,
         )
 
     @property

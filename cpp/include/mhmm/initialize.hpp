@@ -34,6 +34,7 @@ enum class Division : std::uint8_t {
   spreads,    ///< k-means++ on the means, variances and correlations within `window`
   random,     ///< the nearest of some frames drawn at random
   segments,   ///< each sequence cut in order: evenly if `window` is 1, else at random
+  groups,     ///< as the labels have them, but renumbered to suit the masks
 };
 
 struct StartOptions {

@@ -42,7 +42,9 @@ Pass<Real>::Pass(const Problem& problem, const Plan& plan, size_t job, Seams& se
       worker_(worker),
       kernels_(kernels_for<Real>()),
       forward_vectors_(forward_vectors_for<Real>(problem)),
- vectors_per_poll_(operations_per_poll / (problem.chain.n_edges() + problem.n_states() * problem.n_mix() * (16 + problem.data.n_features()))) {
+      vectors_per_poll_(operations_per_poll /
+                        (problem.chain.n_edges() +
+                         problem.n_states() * problem.n_mix() * (16 + problem.data.n_features()))) {
   if (problem.model != nullptr) emitter_.emplace(*problem.model, arena, forward_vectors_);
 }
 
@@ -353,7 +355,6 @@ void Pass<Real>::sweep_backward(const Visit& visit) {
     const size_t begin = window * window_;
     size_t end = std::min(n_vectors_, begin + window_);
     for (size_t n_chunks = (end - begin - 1) / backward_vectors + 1; n_chunks > 0; --n_chunks) {
-      
       const size_t n_vectors = (end - begin) / n_chunks;  // equal chunks, so none is short
       end -= n_vectors;
       select(end, n_vectors);

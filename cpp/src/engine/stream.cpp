@@ -24,7 +24,15 @@ constexpr double lowest = std::numeric_limits<double>::lowest();
 constexpr size_t most_ring_values = size_t{1} << 27U;
 
 /// The saved state is a header, and then four rows of Q values for each frame in the ring.
-enum Header : std::uint8_t { version, model_hash, saved_lag, frames_seen, total, last_mass, header_size };
+enum Header : std::uint8_t {
+  version,
+  model_hash,
+  saved_lag,
+  frames_seen,
+  total,
+  last_mass,
+  header_size
+};
 constexpr double state_version = 1;
 
 /// A whole number that tells models apart.
@@ -230,9 +238,12 @@ size_t Stream::n_pending() const { return std::min(n_frames(), lag()); }
 double Stream::log_likelihood() const { return state_->log_likelihood; }
 
 std::vector<double> Stream::state() const {
-  std::vector<double> values{state_version, hash_of(model().parameters()),
-                             static_cast<double>(lag()), static_cast<double>(n_frames()),
-                             log_likelihood(), state_->log_mass};
+  std::vector<double> values{state_version,
+                             hash_of(model().parameters()),
+                             static_cast<double>(lag()),
+                             static_cast<double>(n_frames()),
+                             log_likelihood(),
+                             state_->log_mass};
   state_->for_each_held([&](double value) { values.push_back(value); });
   std::replace(values.begin(), values.end(), minus_infinity, lowest);
   return values;

@@ -44,46 +44,91 @@ void cluster_by(const Points& frames, const std::vector<std::size_t>& runs, Divi
           n_clusters, labels, division != Division::random, random, options);
 }
 
-/// Renumbers clusters, by swaps from a random order, so that the masks allow most of their steps.
-void match_masks(const FrameSample& sample, const Structure& structure, Labels& states,
-                 Random& random) {
-  const std::size_t n = structure.n_states;
-  const std::vector<double> steps = count_steps(sample, states, n);
-  std::vector<double> firsts(n);
-  for (std::size_t r = 0; r + 1 < sample.runs.size(); ++r) firsts[states[sample.runs[r]]] += 1;
-  std::vector<std::size_t> state_of(n);
-  for (std::size_t i = 0; i < n; ++i) {
-    state_of[i] = i;
-    std::swap(state_of[i], state_of[random() % (i + 1)]);
-  }
-  const auto allowed = [&](std::size_t from, std::size_t to) {
-    return structure.transitions[state_of[from] * n + state_of[to]] > 0 ? steps[from * n + to] : 0;
-  };
-  const auto agreement = [&](std::size_t a, std::size_t b) {
-    double sum = 0;
-    for (const std::size_t i : {a, b}) {
-      sum += structure.start[state_of[i]] > 0 ? firsts[i] : 0;
-      for (std::size_t j = 0; j < n; ++j)
-        sum += allowed(i, j) + (j == a || j == b ? 0 : allowed(j, i));
-    }
-    return sum;
-  };
-  // Each sweep costs Q^3, so very large chains keep the random order.
-  bool improved = n <= 256;
-  for (int sweep = 0; improved && sweep < 8; ++sweep) {
-    improved = false;
-    for (std::size_t a = 0; a < n; ++a) {
-      for (std::size_t b = 0; b < a; ++b) {
-        const double before = agreement(a, b);
-        std::swap(state_of[a], state_of[b]);
-        if (agreement(a, b) > before) {
-          improved = true;
-        } else {
-          std::swap(state_of[a], state_of[b]);
-        }
+/// A search for the numbering of clusters under which the masks allow most of their steps.
+class Numbering {
+ public:
+  Numbering(const FrameSample& sample, const Structure& structure, const Labels& clusters)
+      : structure_(structure),
+        size_(structure.n_states),
+        steps_(count_steps(sample, clusters, size_)),
+        edges_(size_ * size_),
+        state_of_(size_) {
+    for (std::size_t r = 0; r + 1 < sample.runs.size(); ++r) {
+      double* first = &edges_[clusters[sample.runs[r]] * size_];
+      double* last = &edges_[clusters[sample.runs[r + 1] - 1] * size_];
+      for (std::size_t state = 0; state < size_; ++state) {
+        first[state] += structure.start[state] > 0 ? 1 : 0;
+        last[state] += structure.end.empty() || structure.end[state] > 0 ? 1 : 0;
       }
     }
   }
+
+  /// Each cluster's state: the best of some climbs from random orders.
+  std::vector<std::size_t> best(Random& random) {
+    std::vector<std::size_t> best;
+    double most = -1;
+    // A sweep costs Q^3, so very large chains get one order, or just keep a random one.
+    for (std::size_t attempt = 0; attempt <= std::min<std::size_t>(2 * size_, 256 / size_);
+         ++attempt) {
+      for (std::size_t i = 0; i < size_; ++i) {
+        state_of_[i] = i;
+        std::swap(state_of_[i], state_of_[random() % (i + 1)]);
+      }
+      for (int n_sweeps = 0; size_ <= 256 && n_sweeps < 8 && sweep();) ++n_sweeps;
+      double total = 0;
+      for (std::size_t i = 0; i < size_; ++i) total += agreement(i);
+      if (total > most) best = state_of_;
+      most = std::max(most, total);
+    }
+    return best;
+  }
+
+ private:
+  [[nodiscard]] double allowed(std::size_t from, std::size_t to) const {
+    const bool is_allowed = structure_.transitions[state_of_[from] * size_ + state_of_[to]] > 0;
+    return is_allowed ? steps_[from * size_ + to] : 0;
+  }
+
+  /// How many of the steps into and out of a cluster are allowed, with its starts and ends.
+  [[nodiscard]] double agreement(std::size_t i) const {
+    double sum = edges_[i * size_ + state_of_[i]] - allowed(i, i);
+    for (std::size_t j = 0; j < size_; ++j) sum += allowed(i, j) + allowed(j, i);
+    return sum;
+  }
+
+  /// Makes each swap that helps, and tells whether any did.
+  bool sweep() {
+    bool improved = false;
+    for (std::size_t a = 0; a < size_; ++a) {
+      for (std::size_t b = 0; b < a; ++b) {
+        const auto both = [&] {
+          return agreement(a) + agreement(b) - allowed(a, b) - allowed(b, a);
+        };
+        const double before = both();
+        std::swap(state_of_[a], state_of_[b]);
+        const bool helps = both() > before;
+        if (!helps) std::swap(state_of_[a], state_of_[b]);
+        improved = improved || helps;
+      }
+    }
+    return improved;
+  }
+
+  const Structure& structure_;
+  std::size_t size_;
+  std::vector<double> steps_;  ///< (clusters, clusters)
+  std::vector<double> edges_;  ///< (clusters, states): the starts and ends that would be allowed
+  std::vector<std::size_t> state_of_;
+};
+
+void match_masks(const FrameSample& sample, const Structure& structure, Labels& states,
+                 Random& random) {
+  const auto forbids = [](const std::vector<double>& mask) {
+    return std::find(mask.begin(), mask.end(), 0.0) != mask.end();
+  };
+  if (!forbids(structure.start) && !forbids(structure.transitions) && !forbids(structure.end))
+    return;
+  const std::vector<std::size_t> state_of = Numbering(sample, structure, states).best(random);
   for (std::int64_t& state : states) state = static_cast<std::int64_t>(state_of[state]);
 }
 
@@ -92,20 +137,17 @@ void match_masks(const FrameSample& sample, const Structure& structure, Labels& 
 void divide_states(const FrameSample& sample, const Structure& structure, const StartOptions& start,
                    Labels& states, Random& random, const Options& options) {
   if (structure.n_states == 1) std::fill(states.begin(), states.end(), 0);
-  if (!has_unknown(states)) return;
+  const bool named =
+      start.division != Division::groups && *std::max_element(states.begin(), states.end()) >= 0;
   if (start.division == Division::segments ||
       (start.division == Division::automatic && only_forward(structure))) {
     return cut_in_order(sample, structure.n_states, start.window < 2, states, random);
   }
-  const bool labelled = *std::max_element(states.begin(), states.end()) >= 0;
-  cluster_by(sample.frames, sample.runs, start.division, start.window, structure.n_states, states,
-             random, options);
-  const auto forbids = [](const std::vector<double>& mask) {
-    return std::find(mask.begin(), mask.end(), 0.0) != mask.end();
-  };
-  if (!labelled && (forbids(structure.start) || forbids(structure.transitions))) {
-    match_masks(sample, structure, states, random);
+  if (has_unknown(states)) {
+    cluster_by(sample.frames, sample.runs, start.division, start.window, structure.n_states, states,
+               random, options);
   }
+  if (!named) match_masks(sample, structure, states, random);
 }
 
 void divide_components(const FrameSample& sample, const Structure& structure,

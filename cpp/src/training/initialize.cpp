@@ -45,6 +45,9 @@ Structure completed(Structure structure, std::size_t n_features) {
   for (const std::size_t count : n_mix) {
     check_sizes(structure.n_states, count, n_features, structure.covariance);
   }
+  if (!structure.end.empty() && structure.end.size() != structure.n_states) {
+    reject("end has ", structure.end.size(), " entries for ", structure.n_states, " states");
+  }
   n_mix.resize(structure.n_states, n_mix[0]);
   fill_mask("the start mask", structure.start, 1, structure.n_states);
   fill_mask("the topology", structure.transitions, structure.n_states, structure.n_states);

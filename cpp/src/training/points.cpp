@@ -112,6 +112,10 @@ FrameSample sample_frames(const Sequences& data, const Evidence& evidence, std::
     }
   }
   sample.runs.push_back(size);
+  const auto& values = sample.frames.values;
+  if (std::all_of(values.begin(), values.end(), [](double value) { return std::isnan(value); })) {
+    reject("data has no values to fit: the ", size, " frames looked at hold only NaN");
+  }
   return sample;
 }
 

@@ -1,6 +1,7 @@
 """Scripts pass the same arrays in a loop, and comparing bytes costs less than factorising them."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ _MAX_VALUES = 2**17
 
 _NAMES = ("prior", "transmat", "mu", "Sigma", "mixmat")
 _FLOAT64 = np.dtype(np.float64)
+#: Given equal sizes, this compares bytes with an array without copying it.
+_holds: Callable[[bytes, Any], bool] = bytes.startswith
 
 
 def recent_model(*arguments: Any) -> Model:
@@ -26,15 +29,16 @@ def recent_model(*arguments: Any) -> Model:
     _, transmat, mu, Sigma, _ = parts
     if transmat.size + mu.size + Sigma.size > _MAX_VALUES:
         return to_model(*parts)
-    key = [(part.tobytes("A"), part.flags.fnc, part.shape) for part in parts]
-    slot = _slot(key[2][0])
+    layouts = [(part.shape, part.flags.fnc) for part in parts]
+    values = [part.ravel("A") for part in parts]
+    slot = _slot(values[2].tobytes())
     entry = slot[0]
-    if entry is None or entry[0] != key:
-        entry = slot[0] = key, to_model(*parts)
-    return entry[1]
+    if entry is None or entry[0] != layouts or not all(map(_holds, entry[1], values)):
+        entry = slot[0] = layouts, [part.tobytes() for part in values], to_model(*parts)
+    return entry[2]
 
 
 @functools.lru_cache(maxsize=_MAX_MODELS)
-def _slot(means: bytes) -> list[tuple[object, Model] | None]:
+def _slot(means: bytes) -> list[tuple[object, list[bytes], Model] | None]:
     """Holds the last model with these means, which are quicker to hash than `Sigma`."""
     return [None]

@@ -76,6 +76,15 @@ class Problem:
             self.nat = float(np.average(data.sequence_weights, weights=sequences.lengths))
         self.is_mixture = structure.n_states == 1
         self.n_units = structure.n_mix[0] if self.is_mixture else structure.n_states
+        #: A run has settled when an update gains fewer nats than this.
+        self.tolerance = max(0.005, 1e-5 * self.n_frames)
+        priors = update_options.get("priors")
+        self.has_even_priors = priors is None or priors._are_numbers
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether no label, mask or end tells one state from another."""
+        return self.structure.ergodic and self.structure.end is None and self.data.labels is None
 
     def reshaped(self, n_mix: tuple[int, ...], frames: Integers | None = None) -> Self:
         """Return the plain problem of other sizes, on all the frames or on some."""
@@ -123,7 +132,7 @@ class Problem:
         return self.start(components=units) if self.is_mixture else self.start(states=units)
 
     def units_of(self, run: Run) -> Integers:
-        """Return a unit for each frame, drawn from the posterior so that overlaps keep their shape."""
+        """Draw each frame's unit from the posterior, so that overlapping ones keep their shape."""
         self.session.spent += 2 * self.cost
         model, sequences = run.model._core, self.data.sequences.core
         if self.is_mixture:
@@ -137,7 +146,7 @@ class Problem:
         return path if known is None else np.where(known < 0, path, known)
 
     def advance(self, run: Run, n_iter: int, tol: float, target: float = -math.inf) -> Run:
-        """Make up to `n_iter` updates: until one gains under `tol` nats, or `target` is out of reach."""
+        """Make up to `n_iter` updates, until one gains under `tol` or `target` is out of reach."""
         tol *= self.nat
         if abs(run.gain) <= tol:
             return run
