@@ -1,6 +1,9 @@
 # The kernels are one source, compiled once per instruction set. Each copy has its own namespace, for
 # itself and for Eigen, and is always optimised: the linker must find no inline function to share
 # between the sets, or the baseline could end up calling AVX code.
+set(MHMM_KERNEL_OPTIMIZATION -O3 CACHE STRING "The kernels' optimisation, in every build type")
+mark_as_advanced(MHMM_KERNEL_OPTIMIZATION)
+
 function(mhmm_add_kernels name)
   add_library(mhmm_${name} OBJECT cpp/src/kernels/kernels.cpp)
   mhmm_configure(mhmm_${name})
@@ -8,7 +11,8 @@ function(mhmm_add_kernels name)
   target_compile_options(mhmm_${name} PRIVATE ${ARGN})
   if(NOT MSVC)
     # GCC 12 warns about the deliberately undefined values in its own AVX-512 headers.
-    target_compile_options(mhmm_${name} PRIVATE -O3 -fno-strict-aliasing -Wno-ignored-attributes
+    target_compile_options(mhmm_${name} PRIVATE
+      ${MHMM_KERNEL_OPTIMIZATION} -fno-strict-aliasing -Wno-ignored-attributes
       $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
   endif()
   target_sources(mhmm PRIVATE $<TARGET_OBJECTS:mhmm_${name}>)
