@@ -73,6 +73,10 @@ if(MHMM_PYTHON)
   pybind11_add_module(_core NO_EXTRAS ${bindings})
   mhmm_configure(_core)
   target_link_libraries(_core PRIVATE mhmm)
+  if(SKBUILD)
+    # Most of each file's compile time is pybind11's own code, so pip compiles them as one.
+    set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  endif()
   install(TARGETS _core LIBRARY DESTINATION .)
 endif()
 
