@@ -24,6 +24,11 @@ mhmm_test_on_each_set(test_engine)
 mhmm_add_program(test_stream_allocation test_stream_allocation.cpp)
 mhmm_test_on_each_set(test_stream_allocation)
 
+# Too slow for a sanitizer or an emulator: leave it out with ctest --label-exclude large.
+mhmm_add_program(test_large_indices test_large_indices.cpp)
+add_test(NAME test_large_indices COMMAND test_large_indices)
+set_tests_properties(test_large_indices PROPERTIES LABELS large)
+
 set(fixture ${PROJECT_SOURCE_DIR}/tests/fixtures/model-v1.json)
 if(MHMM_LIBFUZZER)
   foreach(name fuzz_api fuzz_model_file)
