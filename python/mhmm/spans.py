@@ -8,6 +8,7 @@ from mhmm._arguments import Floats, Integers
 
 _LEAST_SEQUENCES = 32
 _LONGEST_BLOCK = 64
+_SURROUNDINGS = 8
 
 
 class Spans(NamedTuple):
@@ -27,12 +28,17 @@ class Spans(NamedTuple):
 
 
 def sample_spans(
-    lengths: Integers, max_frames: int, seed: int, weights: Floats | None = None
+    lengths: Integers,
+    max_frames: int,
+    seed: int,
+    weights: Floats | None = None,
+    extra: Integers | None = None,
 ) -> Spans:
     """Choose about `max_frames` frames from across the sequences that have a weight.
 
     Short sequences come whole. A long one gives blocks from all along it, in order, so a
     left-right model still passes through its states. Data that is no larger comes whole.
+    The `extra` frames come too, with their surroundings.
     """
     offsets = np.cumsum(lengths) - lengths
     if lengths.sum() <= max_frames:
@@ -54,4 +60,17 @@ def sample_spans(
     stratum = lengths[sequences] // np.repeat(n_blocks, n_blocks)
     begins = block * lengths[sequences] // np.repeat(n_blocks, n_blocks)
     shifts = np.where(block == 0, 0, random.integers(stratum - sizes + 1))
-    return Spans(offsets[sequences] + begins + shifts, sizes, sequences)
+    spans = Spans(offsets[sequences] + begins + shifts, sizes, sequences)
+    return spans if extra is None else _with_frames(spans, extra, offsets, lengths)
+
+
+def _with_frames(spans: Spans, extra: Integers, offsets: Integers, lengths: Integers) -> Spans:
+    """A short sequence comes whole, as a part of it may have no path to an end state."""
+    owners = np.searchsorted(offsets, extra, side="right") - 1
+    first, size = offsets[owners], lengths[owners]
+    reach = np.where(size <= 2 * _LONGEST_BLOCK, size, _SURROUNDINGS)
+    begins, ends = np.maximum(extra - reach, first), np.minimum(extra + reach + 1, first + size)
+    frames = np.union1d(spans.frames, Spans(begins, ends - begins, owners).frames)
+    owners = np.searchsorted(offsets, frames, side="right") - 1
+    heads = np.flatnonzero((np.diff(frames, prepend=-2) > 1) | (frames == offsets[owners]))
+    return Spans(frames[heads], np.diff(heads, append=len(frames)), owners[heads])

@@ -66,7 +66,7 @@ def test_every_subset_of_fixed_parameters_gives_the_exact_update(kind, regulariz
         assert updated.covariance == kind
 
 
-@pytest.mark.parametrize(("old", "new"), itertools.permutations(KINDS, 2))
+@pytest.mark.parametrize(("old", "new"), list(itertools.permutations(KINDS, 2)))
 def test_an_update_can_change_the_covariance_kind(old, new):
     model, data = example(old)
     result = mhmm.fit(data, init=model, covariance=new, max_iter=1)
