@@ -1,6 +1,6 @@
 """Time `mhmm score` on a large Parquet file, beside the library in memory and a pandas script.
 
-    python benchmarks/files.py [--rows 10000000] [--features 13] [--csv]
+    python -m benchmarks.files [--rows 10000000] [--features 13] [--csv]
 
 The command is timed as a whole process, start-up included. Reading and scoring in memory is timed
 inside a process that has its imports done, and so is the pandas and hmmlearn script, on a part of
@@ -18,8 +18,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
-from timing import Worker, best_seconds, figure, markdown_table, peer_environment, ratio
-from workloads import Floats, Parameters, Shape, draw
+
+from benchmarks.timing import Worker, best_seconds, figure, markdown_table, peer_environment, ratio
+from benchmarks.workloads import Floats, Parameters, Shape, draw
 
 LENGTH = 100
 #: Rows per row group, and per draw: the file repeats one draw with fresh noise and ids.

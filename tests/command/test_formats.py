@@ -132,7 +132,7 @@ BAD = {
     "objects.npy": (lambda p: np.save(p, np.array([[1], [1, 2]], object)), "plain numbers"),
     "complex.npy": (lambda p: np.save(p, np.ones((4, 2), complex)), "complex128"),
     "empty.npy": (lambda p: np.save(p, np.ones((0, 2))), "(0, 2)"),
-    "lengths.npz": (lambda p: np.savez(p, X=np.ones((4, 2)), lengths=[2, 3]), "add up to 5"),
+    "lengths.npz": (lambda p: np.savez(p, X=np.ones((4, 2)), lengths=[2, 3]), "sum to 5"),
     "rows.mat": (lambda p: scipy.io.savemat(p, {"data": np.ones((50, 2))}), "transpose"),
     "empty.parquet": (lambda p: pd.DataFrame({"x": [], "y": []}).to_parquet(p), "no rows"),
     "book.xlsx": (Path.touch, "use CSV or Parquet"),

@@ -68,7 +68,7 @@ def test_a_source_that_changes_between_passes_is_refused(later):
     [
         ([], "no frames"),
         ([FRAMES, FRAMES[:, :2]], "batch 1 has 2 features, but batch 0 has 3"),
-        ([FRAMES, np.full((2, 3), -np.inf)], "batch 1: feature 0 has an infinite value"),
+        ([FRAMES, np.full((2, 3), -np.inf)], "batch 1: column 0 has an infinite value"),
     ],
 )
 def test_bad_batches_are_named(batches, message):

@@ -16,6 +16,9 @@ from mhmm.files.formats import STANDARD_STREAM
 from mhmm.files.options import ReadOptions, find_column, folded, listed, positions
 from mhmm.model import Model
 from mhmm.sequences import Data, Sequences
+from mhmm.sources import connect
+from mhmm.sources.parts import from_to, naming
+from mhmm.sources.reading import refuse_infinities
 
 #: Frames that take more bytes than this, as float64, are read a part at a time where they can be.
 IN_MEMORY_BYTES = 1 << 27
@@ -40,9 +43,8 @@ class Inputs:
         sequences = self.dataset.load(self.features, with_times=with_times)
         frames, notes = sequences.frames, []
         if not np.isfinite(frames).all():
-            if (infinite := np.isinf(frames).any(axis=0)).any():
-                name = self.features[infinite.argmax()]
-                raise ValueError(f"column {name!r} has an infinite value; use NaN if it is missing")
+            with naming(from_to(self.dataset.paths)):
+                refuse_infinities(frames, self.features)
             n_missing = zip(self.features, np.isnan(frames).sum(axis=0), strict=True)
             counts = [f"{n:,} in {name!r}" for name, n in n_missing if n]
             notes = [f"missing values: {', '.join(counts[:10])}{'...' if counts[10:] else ''}"]
@@ -121,8 +123,4 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> Non
 
 def cluster(arguments: Namespace) -> contextlib.AbstractContextManager[Any]:
     """Return a context that gives a Dask client, or None without --scheduler."""
-    if arguments.scheduler is None:
-        return contextlib.nullcontext()
-    from mhmm import sources
-
-    return sources.connect(arguments.scheduler)
+    return contextlib.nullcontext() if arguments.scheduler is None else connect(arguments.scheduler)

@@ -14,6 +14,7 @@ from mhmm._extras import needs_extra
 from mhmm.files.dataset import Columns
 from mhmm.files.options import ReadOptions, listed, positions
 from mhmm.sequences import Data, Sequences
+from mhmm.sources.arrays import check_array
 
 #: The names under which a file of several arrays usually has its frames.
 _USUAL_NAMES = ("X", "x", "data", "frames", "obs")
@@ -159,15 +160,9 @@ def _choose(names: Sequence[str], variable: str | None) -> str:
 
 
 def _block(array: NDArray[Any], lengths: Any = None) -> _Block:
-    if array.dtype.kind not in "fiub":
-        raise TypeError(f"it holds {array.dtype}, not real numbers")
-    if not 1 <= array.ndim <= 3 or not array.size:
-        raise ValueError(f"its shape is {array.shape}, not (T,), (T, D) or (N, T, D) with frames")
+    cuts = None if lengths is None else integers("lengths", lengths).ravel()
+    check_array(array, cuts)
     if array.ndim == 3:
-        if lengths is not None:
-            raise ValueError(f"it has lengths, which cut a (T, D) array, not one of {array.shape}")
         return _Block(array, np.full(len(array), array.shape[1]))
-    cuts = integers("lengths", [len(array)] if lengths is None else lengths).ravel()
-    if cuts.sum() != len(array):
-        raise ValueError(f"its lengths add up to {cuts.sum()}, but it has {len(array)} frames")
-    return _Block(array[:, None] if array.ndim == 1 else array, cuts)
+    frames = array[:, None] if array.ndim == 1 else array
+    return _Block(frames, np.array([len(array)]) if cuts is None else cuts)

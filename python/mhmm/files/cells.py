@@ -9,7 +9,7 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
@@ -24,6 +24,10 @@ with needs_extra("cli"):
 #: The lines that decide the delimiter and the header.
 _HEAD_LINES = 256
 _BLOCK_CHARACTERS = 1 << 22
+#: The comma of a number that stands alone between other delimiters.
+_DECIMAL_COMMA = re.compile(
+    r"(?<![^;\t|\n])( *[^\w\s,;|]?\d+(?:[^\w,;|\t\n]\d{3})*),(?=\d[^.,;\t|\n]*(?![^;\t|\n]))"
+)
 _BLANK_LINE = re.compile(r"\n[ \t]+(?=\n|\Z)")
 
 
@@ -67,7 +71,7 @@ class Workspace:
         with _open_text(path, options.encoding) as file:
             head = list(itertools.islice(file, options.skip, options.skip + _HEAD_LINES))
             head[:1] = [line.removeprefix("\N{BYTE ORDER MARK}") for line in head[:1]]
-            layout = find_layout(head, self._sniff(head, copy), options)
+            layout = find_layout(head, options.delimiter or self._sniff(head, copy), options)
             rest = iter(lambda: file.read(_BLOCK_CHARACTERS) + file.readline(), "")
             with copy.open("w", encoding="utf-8", newline="\n") as out:
                 for block in itertools.chain(["".join(head[layout.n_lines_above :])], rest):
@@ -75,13 +79,15 @@ class Workspace:
         return Body(path, copy, layout._replace(n_lines_above=layout.n_lines_above + options.skip))
 
     def _sniff(self, head: Sequence[str], scratch: Path) -> str:
-        scratch.write_text("".join(head), encoding="utf-8", newline="\n")
+        """Return DuckDB's delimiter. It is shown no decimal commas: it would cut 1,5;2,5 there."""
+        shown = _DECIMAL_COMMA.sub(r"\1.", "".join(head))
+        scratch.write_text(shown, encoding="utf-8", newline="\n")
         query = """SELECT Delimiter FROM sniff_csv(?, all_varchar = true, null_padding = true,
-            strict_mode = false, quote = '"', escape = '"', comment = '')"""
-        try:
-            return str(self.db.execute(query, [str(scratch)]).fetchall()[0][0])
-        except duckdb.InvalidInputException:  # reading the rows will say what is wrong with them
-            return ","
+            strict_mode = false, quote = '"', escape = '"', comment = '') WHERE len(Columns) > 1"""
+        with suppress(duckdb.InvalidInputException):  # reading the rows will say what is wrong
+            if found := self.db.execute(query, [str(scratch)]).fetchone():
+                return str(found[0])
+        return "," if "," in "".join(head[:1]) else ";"  # ";" leaves a lone column of 1,5 whole
 
     def load(self, bodies: Sequence[Body]) -> str:
         """Read files of one layout into a table of `file`, c0, c1..., and return its name.

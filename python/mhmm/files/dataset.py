@@ -10,6 +10,7 @@ from typing import Any, Protocol, TypeAlias
 from mhmm.files.formats import STANDARD_STREAM, format_of
 from mhmm.files.options import ReadOptions
 from mhmm.sequences import Data, Sequences
+from mhmm.sources import parquet_files
 
 #: Named columns of a result.
 Columns: TypeAlias = list[tuple[str, Any]]
@@ -48,8 +49,6 @@ def list_files(paths: Sequence[Path]) -> list[Path]:
         if path == STANDARD_STREAM:
             files.append(path)
         elif path.is_dir():
-            from mhmm.sources.parquet import parquet_files
-
             files += parquet_files(path)
         elif path.exists():
             files.append(path)

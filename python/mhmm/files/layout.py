@@ -1,4 +1,8 @@
-"""Where the table lies in a text file, judged from its first lines."""
+"""Which of a text file's first rows is the header.
+
+DuckDB's own answer cannot be used: it takes a title that a spreadsheet has padded with separators
+for the header, and skips good rows above a bad one.
+"""
 
 import csv
 import statistics
@@ -34,9 +38,8 @@ class _Row(NamedTuple):
         return is_filled and not self.has_number(column)
 
 
-def find_layout(lines: Sequence[str], sniffed: str, options: ReadOptions) -> Layout:
-    """Return the layout of a file that begins with `lines`, in which DuckDB found `sniffed`."""
-    delimiter = options.delimiter or _delimiter(lines, sniffed)
+def find_layout(lines: Sequence[str], delimiter: str, options: ReadOptions) -> Layout:
+    """Return the layout of a file that begins with `lines`."""
     rows = _rows(lines, delimiter)
     if not rows:
         raise ValueError("it is empty")
@@ -59,26 +62,6 @@ def _rows(lines: Sequence[str], delimiter: str) -> list[_Row]:
             rows.append(_Row(stripped, begin, reader.line_num))
         begin = reader.line_num
     return rows
-
-
-def _delimiter(lines: Sequence[str], sniffed: str) -> str:
-    """DuckDB takes the delimiter that gives the most columns, so it cuts 1,5;2,5 at the commas.
-
-    Its comma therefore stands only if the commas cannot be decimal ones: under another delimiter,
-    the rows hold no numbers or the header is not split.
-    """
-    if not any("," in line for line in lines):
-        return sniffed
-    for delimiter in (";", "\t") if sniffed == "," else (sniffed,):
-        rows = _rows(lines, delimiter)
-        data = [i for i, row in enumerate(rows) if any(map(NUMBER.fullmatch, row.cells))]
-        if not data or 2 * len(data) < len(rows) - data[0]:
-            continue
-        top = rows[max(data[0] - 1, 0)].cells
-        is_one_column = data[0] > 0 and "," not in top[0]
-        if len(top) > 1 or is_one_column:
-            return delimiter
-    return ","
 
 
 def _header(rows: Sequence[_Row], width: int, options: ReadOptions) -> int | None:

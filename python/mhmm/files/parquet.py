@@ -17,7 +17,10 @@ class ParquetTable:
 
     notes = ()
 
-    def __init__(self, paths: Sequence[Path], schema: pa.Schema, n_rows: Sequence[int]) -> None:
+    def __init__(
+        self, paths: Sequence[Path], schema: pa.Schema, n_rows: Sequence[int], threads: int | None
+    ) -> None:
+        self._threads = threads
         self._types, self.paths, self.n_rows = schema.types, paths, n_rows
         in_folders = ParquetFile.at(paths[0]).partition()
         self.names = schema.names + [name for name in in_folders if name not in schema.names]
@@ -39,15 +42,15 @@ class ParquetTable:
 
         def batches() -> Iterator[list[Any]]:
             for file, path in enumerate(self.paths):
-                for table in ParquetFile.at(path).tables(list(dict.fromkeys(names))):
+                for table in ParquetFile.at(path).tables(list(dict.fromkeys(names)), self._threads):
                     numbers = pa.repeat(pa.scalar(file, pa.int32()), len(table))
                     yield [numbers, *map(table.column, names)]
 
         return batches
 
 
-def parquet_tables(paths: Sequence[Path]) -> Iterator[ParquetTable]:
+def parquet_tables(paths: Sequence[Path], threads: int | None) -> Iterator[ParquetTable]:
     described = ((path, *ParquetFile.at(path).describe()) for path in paths)
     for schema, group in itertools.groupby(described, lambda file: file[1]):
         files, _, n_rows = zip(*group, strict=True)
-        yield ParquetTable(files, schema, n_rows)
+        yield ParquetTable(files, schema, n_rows, threads)

@@ -8,12 +8,14 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from mhmm import sources
 from mhmm._columns import is_feature
 from mhmm._extras import needs_extra
 from mhmm.files.dataset import Columns
 from mhmm.files.formats import format_of
 from mhmm.files.options import ReadOptions, find_column, folded, listed, quoted
 from mhmm.sequences import Data, Sequences
+from mhmm.sources.parts import from_to, naming
 
 with needs_extra("cli"):
     import narwhals.stable.v2 as nw
@@ -58,7 +60,7 @@ def open_tables(
             if kind == "parquet":
                 from mhmm.files.parquet import parquet_tables
 
-                tables += parquet_tables(list(paths))
+                tables += parquet_tables(list(paths), threads)
                 continue
             from mhmm.files.cells import Workspace
             from mhmm.files.text import text_tables
@@ -122,15 +124,10 @@ class TableFiles:
         except pa.ArrowException as error:
             raise ValueError(f"the files' columns differ in type: {error}") from None
         self._loaded = table.select([n for n in table.column_names if n in self._key_names])
-        try:
+        with naming(from_to(self.paths)):
             return Sequences.from_frame(table, by=self._key, time=self._time, columns=features)
-        except (TypeError, ValueError) as error:
-            files = f"{self.paths[0]}" + (f" to {self.paths[-1]}" if self.paths[1:] else "")
-            raise ValueError(f"{files}: {error}") from None
 
     def source(self, features: Sequence[str], *, once: bool) -> Data | None:
-        from mhmm import sources
-
         self._check_features(features)
         if self._is_all("parquet"):
             return sources.Parquet(self.paths, by=self._by, time=self._time, columns=features)

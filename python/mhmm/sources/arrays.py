@@ -24,24 +24,17 @@ class Arrays(Reader):
         names: tuple[str, ...] | None = None,
     ) -> None:
         for array in arrays:
-            if not 1 <= array.ndim <= 3 or not array.size:
-                raise ValueError(
-                    f"data must have frames, in the shape (T,), (T, D) or (N, T, D), "
-                    f"not {array.shape}"
-                )
-        if lengths is not None:
-            if len(arrays) > 1 or arrays[0].ndim == 3:
-                raise ValueError("lengths cuts one (T, D) array; this data is already cut")
-            cuts = Cuts(lengths)
-            cuts.next(len(arrays[0]))
-            cuts.finish()
+            with parts.naming(_origin(array)):
+                check_array(array, None if arrays[1:] else lengths)
+        if lengths is not None and arrays[1:]:
+            raise ValueError("lengths cuts one (T, D) array; a list of arrays is already cut")
         self._arrays, self._lengths, self._names = arrays, lengths, names
 
     def parts(self, layout: Layout, threads: int | None) -> Iterator[parts.Part]:
         if layout.labels is not None:
             raise ValueError(f"labels names the column {layout.labels!r}, but the data is an array")
         for array in self._arrays:
-            origin = str(getattr(array, "filename", None) or "data")
+            origin = _origin(array)
             for block, lengths in self._blocks(np.asarray(array)):
                 with parts.naming(origin):
                     data = Sequences(block, lengths)
@@ -61,3 +54,21 @@ class Arrays(Reader):
             for first, last in itertools.pairwise(shard_bounds(self._lengths, n_blocks)):
                 lengths = self._lengths[first:last]
                 yield array[row : (row := row + int(lengths.sum()))], lengths
+
+
+def check_array(array: NDArray[Any], lengths: Integers | None) -> None:
+    """Refuse an array that is not frames, or that `lengths` does not cut, without reading it."""
+    if array.dtype.kind not in "fiub":
+        raise TypeError(f"it holds {array.dtype}, not real numbers")
+    if not 1 <= array.ndim <= 3 or not array.size:
+        raise ValueError(f"its shape is {array.shape}, not (T,), (T, D) or (N, T, D) with frames")
+    if lengths is not None:
+        if array.ndim == 3:
+            raise ValueError(f"lengths cuts a (T, D) array; one of {array.shape} is already cut")
+        cuts = Cuts(lengths)
+        cuts.next(len(array))
+        cuts.finish()
+
+
+def _origin(array: NDArray[Any]) -> str:
+    return str(getattr(array, "filename", None) or "data")

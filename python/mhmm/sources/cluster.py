@@ -94,8 +94,8 @@ class ClusterShards:
         raise AssertionError
 
     def _lost(self) -> set[int]:
-        holders = self._client.who_has(self._shards)
-        return {i for i, shard in enumerate(self._shards) if not holders.get(shard.key)}
+        held = {key for keys in self._client.has_what().values() for key in keys}
+        return {i for i, shard in enumerate(self._shards) if shard.key not in held}
 
     def _slots(self) -> list[str]:
         """Return each worker's address, once for each of its threads."""

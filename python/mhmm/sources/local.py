@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 #: Data of up to this many shards is read once and kept. A longer sequence goes through the spool.
 HELD_SHARDS = 4
+#: Enough to fill the lanes of every thread.
+_MANY_SEQUENCES = 256
 
 
 class _NeedsSpoolError(Exception):
@@ -132,32 +134,47 @@ class LocalShards:
 
 
 def _whole_sequences(fragments: Iterable[Part]) -> Iterator[Part]:
-    """Join parts into shards. The last sequence is held back, as the next part may continue it."""
+    """Hold each part's last sequence back, as the next may continue it. Only that one is copied."""
+    last = None
+    for part in _gathered(fragments):
+        if part.ids is None:
+            yield part
+            continue
+        begin, end = 0, len(part.lengths) - 1
+        if last is not None:
+            if keys_of(np.asarray(last.ids)) == keys_of(part.ids[:1]):
+                last, begin = _join([last, part.between(0, 1)]), 1
+            if last.frames.size > HELD_SHARDS * parts.SHARD_VALUES:
+                raise _NeedsSpoolError
+            if begin > end:
+                continue
+            yield last
+        if begin < end:
+            yield part.between(begin, end)
+        last = part.between(end, end + 1)
+    if last is not None:
+        yield last
+
+
+def _gathered(fragments: Iterable[Part]) -> Iterator[Part]:
+    """Join parts until they fill a shard or, if their sequences are many, an eighth of one."""
     pending: list[Part] = []
-    n_values = 0
+    n_values = n_fragments = 0
     for part in fragments:
         pending.append(part)
-        n_values += part.frames.size
-        if n_values < parts.SHARD_VALUES:
-            continue
-        whole, pending, n_values = _join(pending), [], 0
-        if whole.ids is None:
+        n_values, n_fragments = n_values + part.frames.size, n_fragments + len(part.lengths)
+        if n_values * (8 if n_fragments >= _MANY_SEQUENCES else 1) >= parts.SHARD_VALUES:
+            whole, pending, n_values, n_fragments = _join(pending), [], 0, 0
             yield whole
-            continue
-        starts, lengths = parts.starts_of(whole.lengths), whole.lengths
-        last = whole.take(starts[-1:], lengths[-1:], whole.ids[-1:])
-        if last.frames.size > HELD_SHARDS * parts.SHARD_VALUES:
-            raise _NeedsSpoolError
-        pending = [last.replace(origins=part.origins)]
-        if len(lengths) > 1:
-            yield whole.take(starts[:-1], lengths[:-1], whole.ids[:-1])
     if pending:
         yield _join(pending)
 
 
 def _join(pending: list[Part]) -> Part:
     part = parts.concatenate(pending)
-    return part if part.ids is None else parts.join(part, Index().numbers(part.ids))
+    if part.ids is None or len(pending) == 1:
+        return part
+    return parts.join(part, Index().numbers(part.ids))
 
 
 def _distinct(stream: Iterable[Part]) -> Iterator[Part]:

@@ -159,10 +159,10 @@ class ParquetFile(NamedTuple):
         with self._open() as file:
             return [n_rows * file.metadata.num_columns for n_rows in _row_group_rows(file)]
 
-    def tables(self, columns: list[str]) -> Iterator[Any]:
+    def tables(self, columns: list[str], threads: int | None) -> Iterator[Any]:
         """Yield some columns, which may be those of `partition`, as tables of bounded size."""
         with self._open() as file:
-            yield from self._tables(file, columns, None, use_threads=True)
+            yield from self._tables(file, columns, None, use_threads=threads != 1)
 
     def _tables(
         self, file: Any, columns: list[str], row_groups: list[int] | None, *, use_threads: bool

@@ -60,8 +60,7 @@ class Part:
 
     @property
     def origin(self) -> str:
-        first, last = self.origins[0], self.origins[-1]
-        return first if first == last else f"{first} to {last}"
+        return from_to(self.origins)
 
     @property
     def outline(self) -> Outline:
@@ -87,8 +86,20 @@ class Part:
             rows = {name: values.take(picked, axis=0) for name, values in self.rows.items()}
         return self.replace(rows=rows, lengths=lengths, ids=ids)
 
+    def between(self, begin: int, end: int) -> Self:
+        """Return a view of consecutive fragments."""
+        span = slice(begin, end)
+        ids = None if self.ids is None else self.ids[span]
+        return self.take(starts_of(self.lengths)[span], self.lengths[span], ids)
+
     def __sizeof__(self) -> int:  # Dask places and spills data by it
         return self.lengths.nbytes + sum(values.nbytes for values in self.rows.values())
+
+
+def from_to(origins: Sequence[object]) -> str:
+    """Name a run of files or batches by its first and its last."""
+    first, last = origins[0], origins[-1]
+    return str(first) if first == last else f"{first} to {last}"
 
 
 @contextlib.contextmanager

@@ -2,9 +2,10 @@
 
 import abc
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mhmm.sequences import Sequences, as_sequences, is_table
 from mhmm.sources.parts import Part, naming
@@ -60,6 +61,12 @@ class Reader(abc.ABC):
         """Return tasks with which workers read the data, or None if only this process can."""
         return None
 
+    def __array__(self, *args: object, **kwargs: object) -> NoReturn:
+        raise TypeError(
+            f"a {type(self).__name__} source can only be fitted and scored; "
+            "for other calls, load a part of it with Sequences.from_frame"
+        )
+
 
 def read_batch(batch: Any, layout: Layout, origin: str, sequence: Any = None) -> Part | None:
     """Return any form of data as a part, or None if it is empty.
@@ -76,16 +83,21 @@ def read_batch(batch: Any, layout: Layout, origin: str, sequence: Any = None) ->
             columns = None if layout.columns is None else as_names(layout.columns)
             sequences = as_sequences(batch, None, columns)
         frames = sequences.frames
-        if np.isinf(frames).any():
-            feature = int(np.isinf(frames).any(axis=0).argmax())
-            name = sequences.feature_names[feature] if sequences.feature_names else feature
-            raise ValueError(f"feature {name!r} has an infinite value; use NaN if it is missing")
+        refuse_infinities(frames, sequences.feature_names)
     ids = sequences.ids
     if ids is None and sequence is not None:
         ids = np.full(len(sequences), sequence, object if isinstance(sequence, str) else None)
     return Part(
         {"frames": frames} | rows, sequences.lengths, ids, sequences.feature_names, (origin,)
     )
+
+
+def refuse_infinities(frames: NDArray[Any], names: Sequence[str] | None) -> None:
+    """The engine refuses them too, but knows neither the file nor the column's name."""
+    if np.isinf(frames).any():
+        feature = int(np.isinf(frames).any(axis=0).argmax())
+        name = names[feature] if names else feature
+        raise ValueError(f"column {name!r} has an infinite value; use NaN if it is missing")
 
 
 def _read_long_table(table: Any, layout: Layout) -> tuple[Sequences, dict[str, Any]]:
