@@ -1,14 +1,19 @@
 """The adapters' starts: the fields of a `Model` that the caller gave, and `fit` for the rest."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from mhmm._arguments import Floats
+from mhmm import _core
+from mhmm._arguments import Floats, Integers
 from mhmm.fitting import fit
 from mhmm.model import Model
 from mhmm.sequences import Sequences
+
+_LEAST_PROBABILITY = 1e-9
+_MOST_TRIALS = 2000
 
 
 def uniform(*shape: int) -> Floats:
@@ -47,18 +52,62 @@ def searched_start(
     kind: str,
     given: Mapping[str, Floats],
     seed: int,
-    **options: Any,
+    n_starts: int | None = None,
 ) -> Model:
     """Return the start that `fit` chooses for (Q, M) = `sizes`, with the given fields put in."""
     topology = _topology(given)
     model = fit(
-        sequences, *sizes, covariance=kind, topology=topology, seed=seed, max_iter=0, **options
+        sequences,
+        *sizes,
+        covariance=kind,
+        topology=topology,
+        seed=seed,
+        max_iter=0,
+        n_starts=n_starts,
     ).model
-    if "start" in given and np.ptp(given["start"]) and "transitions" not in given:
-        # Number the states so that those that begin the most sequences are the likeliest starts.
-        rank = given["start"].argsort(kind="stable").argsort()
-        model = model.reorder(model.statistics(sequences).start.argsort(kind="stable")[rank])
-    return model.replace(**given) if given else model
+    if not given:
+        return model
+    if model.n_states > 1 and not (isinstance(topology, str) and topology == "left-right"):
+        model = model.reorder(_suited_order(model, sequences, given))
+    return model.replace(**given)
+
+
+def _suited_order(model: Model, sequences: Sequences, given: Mapping[str, Floats]) -> Integers:
+    """Return the numbering of the states under which the given fields explain the data best.
+
+    The search numbers them alike for every seed, so restarts would not mend a wrong pairing.
+    """
+    fields = {name: given[name] for name in ("start", "transitions") if name in given}
+    # With zeros, two numberings could both be impossible, and neither the better.
+    fields = {name: rows + _LEAST_PROBABILITY for name, rows in fields.items()}
+    if "covariances" in given and model.n_mix == 1:
+        fields["covariances"] = given["covariances"]
+    order = np.arange(model.n_states)
+    if all((values == values.flat[0]).all() for values in fields.values()):
+        return order
+    sums, trial = model.statistics(sequences), model.replace(**fields)
+
+    def merit(order: Integers) -> float:
+        moved = trial.reorder(order.argsort())
+        paired = model.replace(**{name: getattr(moved, name) for name in fields})
+        return _core.expected_log_likelihood(paired._core, sums)
+
+    # Each round takes the best move. With many states there are too many to try again and again.
+    moves = [order, *itertools.islice(_moves(model.n_states), _MOST_TRIALS - 1)]
+    for _ in range(_MOST_TRIALS // len(moves)):
+        best = max((order[move] for move in moves), key=merit)
+        if (best == order).all():
+            break
+        order = best
+    return order
+
+
+def _moves(n_states: int) -> Iterator[Integers]:
+    """Yield the rotations of the states, then the swaps of two."""
+    states = np.arange(n_states)
+    yield from (np.roll(states, shift) for shift in range(1, n_states))
+    for i, j in itertools.combinations(range(n_states), 2):
+        yield np.where(states == i, j, np.where(states == j, i, states))
 
 
 def _topology(given: Mapping[str, Floats]) -> Any:

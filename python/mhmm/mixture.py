@@ -57,8 +57,8 @@ class GaussianMixture(EditableModel, DensityMixin, BaseEstimator):  # type: igno
     n_init
         The number of starts, of which the likeliest result is kept.
     init_params
-        "kmeans" is mhmm's search, and "k-means++" one start without it. "random" and
-        "random_from_data" put the means on random rows.
+        "k-means++" is a plain start. "kmeans" takes the first start from mhmm's search, and any
+        others as "k-means++" does. "random" and "random_from_data" put the means on random rows.
     weights_init, means_init, precisions_init
         Parts of the start, in the shapes of the attributes.
     random_state
@@ -132,7 +132,7 @@ class GaussianMixture(EditableModel, DensityMixin, BaseEstimator):  # type: igno
             best = self._run(self.to_model(), sequences, [self.lower_bound_])
         else:
             seeds = draw_seed(self.random_state) + np.arange(count("n_init", self.n_init))
-            starts = (self._start(sequences, seed) for seed in seeds.tolist())
+            starts = (self._start(sequences, int(seed), seed == seeds[0]) for seed in seeds)
             runs = (self._run(start, sequences, []) for start in starts)
             best = max(runs, key=lambda run: run.history[-1:])
         self._store(best, len(points))
@@ -141,7 +141,7 @@ class GaussianMixture(EditableModel, DensityMixin, BaseEstimator):  # type: igno
             warnings.warn(f"{message}; raise max_iter or tol", ConvergenceWarning, stacklevel=2)
         return self
 
-    def _start(self, sequences: Sequences, seed: int) -> Model:
+    def _start(self, sequences: Sequences, seed: int, is_first: bool) -> Model:
         kind, m, d = covariance_type(self.covariance_type), self.n_components, sequences.n_features
         given = {}
         if self.weights_init is not None:
@@ -154,8 +154,8 @@ class GaussianMixture(EditableModel, DensityMixin, BaseEstimator):  # type: igno
         elif self.init_params.startswith("random"):
             given["means"] = _random_rows(sequences.frames, m, seed)[None]
         else:
-            options = {"n_starts": 1} if self.init_params == "k-means++" else {}
-            return searched_start(sequences, (1, m), kind, given, seed, **options)
+            n_starts = None if self.init_params == "kmeans" and is_first else 1
+            return searched_start(sequences, (1, m), kind, given, seed, n_starts)
         return start_from_means(sequences, kind, given)
 
     def _run(self, start: Model, sequences: Sequences, earlier: list[float]) -> Trace:

@@ -1,6 +1,7 @@
 """What mhmm.hmm does beyond hmmlearn, or otherwise."""
 
 import copy
+import itertools
 import pickle
 import subprocess
 import sys
@@ -188,6 +189,23 @@ def test_given_means_or_starts_decide_the_numbering_of_the_states(first):
     by_start.startprob_ = np.eye(2)[first]
     for model in (by_means, by_start):
         assert np.mean(model.fit(X).predict(X) == states ^ first) > 0.98
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+@pytest.mark.parametrize("known", ["transmat_", "covars_", "a ring's startprob_"])
+def test_found_means_go_to_the_states_whose_given_parameters_suit_them(order, known):
+    truth = hmm.GaussianHMM(3)
+    truth.startprob_, truth.means_ = np.eye(3)[1], 15.0 * np.array(order)[:, None]
+    truth.covars_ = [[0.2], [1], [4]]
+    truth.transmat_ = np.array([[0.95, 0.03, 0.02], [0.1, 0.7, 0.2], [0.4, 0.3, 0.3]])
+    names = [known]
+    if known not in dir(truth):
+        truth.transmat_ = 0.8 * np.eye(3) + 0.2 * np.roll(np.eye(3), 1, axis=1)
+        names = ["startprob_", "transmat_"]
+    model = fresh("GaussianHMM", 3, init_params="")
+    for name in names:
+        setattr(model, name, getattr(truth, name))
+    assert_allclose(model.fit(truth.sample(600, 0)[0]).means_, truth.means_, atol=1)
 
 
 def test_fit_leaves_fixed_attributes_and_the_callers_arrays_alone():
