@@ -18,7 +18,7 @@ Table: TypeAlias = "nw.DataFrame[Any]"
 Names: TypeAlias = tuple[str, ...]
 
 #: Rows are converted this many at a time, so that no second copy of the table exists.
-_SLAB_ROWS = 1 << 17
+_SLAB_ROWS = 1 << 18
 #: Columns are interleaved this many values at a time, so that the rows written stay in cache.
 _BLOCK_VALUES = 1 << 15
 
@@ -174,8 +174,10 @@ def _find_runs(frame: Table, keys: Names) -> tuple[_Runs, NDArray[Any] | None]:
     heads = frame[:, list(keys)].filter(nw.new_series("", is_head, backend=frame.implementation))
     if heads.implementation.is_pyarrow():  # it cannot group chunks whose dictionaries differ
         heads = nw.from_native(heads.to_native().unify_dictionaries())
-    run = nw.generate_temporary_column_name(8, keys)
-    first_run = heads.with_row_index(run).select(nw.col(run).min().over(*keys))[run].to_numpy()
+    first_run = np.arange(len(heads))
+    if heads[keys[0]].n_unique() < len(heads):  # an id may come back after another
+        run = nw.generate_temporary_column_name(8, keys)
+        first_run = heads.with_row_index(run).select(nw.col(run).min().over(*keys))[run].to_numpy()
     is_new = first_run == np.arange(len(heads))
     sequence = (np.cumsum(is_new) - 1)[first_run]
     distinct = heads[np.flatnonzero(is_new)]

@@ -1,5 +1,6 @@
 """Classification of sequences with one model per class, as a scikit-learn estimator."""
 
+import functools
 import json
 import os
 from pathlib import Path
@@ -107,7 +108,10 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sequences = as_sequences(_cut(X, lengths, by_row=True), lengths)
         labels = column_or_1d(y, warn=True)
         if len(labels) != len(sequences):
-            raise ValueError(f"y has {len(labels)} labels, but X has {len(sequences)} sequences")
+            raise ValueError(
+                f"y has {len(labels)} labels, but X has {len(sequences)} sequences; give a label "
+                "to each sequence, and cut a table with lengths= or Sequences.from_frame"
+            )
         check_classification_targets(labels)
         weights = np.ones(len(labels))
         if sample_weight is not None:
@@ -161,9 +165,9 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_joint_log_proba(self, X: Data, lengths: ArrayLike | None = None) -> Floats:
         """Return the (N, C) joint log-probabilities of sequence and class."""
         joint = self.log_likelihoods(X, lengths)
-        with np.errstate(divide="ignore"):
-            joint += np.log(self.class_prior_)
-        if joint.min() == -np.inf and (lost := np.flatnonzero(joint.max(axis=1) == -np.inf)).size:
+        joint += _logs(np.asarray(self.class_prior_, np.float64).tobytes())
+        has_zeros = joint.item(joint.argmin()) == -np.inf  # quicker than `min` on a few values
+        if has_zeros and (lost := np.flatnonzero(joint.max(axis=1) == -np.inf)).size:
             raise ValueError(f"sequence {lost[0]} is impossible in every class; is it too short?")
         return joint
 
@@ -242,8 +246,17 @@ class HMMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
+@functools.lru_cache(maxsize=16)
+def _logs(probabilities: bytes) -> Floats:
+    """Cached, as silencing the warning about zeros costs as much as scoring a short sequence."""
+    with np.errstate(divide="ignore"):
+        return np.log(np.frombuffer(probabilities))
+
+
 def _cut(X: Data, lengths: ArrayLike | None, *, by_row: bool) -> Data:
     """Unpack a column of arrays and, if `by_row`, make each row of a plain matrix a sequence."""
+    if type(X) is list and X and type(X[0]) is np.ndarray:
+        return X
     if lengths is not None or isinstance(X, Sequences) or is_table(X):
         return X
     if not isinstance(X, list | tuple):

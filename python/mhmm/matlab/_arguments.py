@@ -100,7 +100,7 @@ def read_data(data: Any, n_features: int | None = None, name: str = "data") -> S
     n_features = _frames_first(f"{name}[0]", cells[0], n_features, 2).shape[1]
     return Sequences(
         [
-            cell.T
+            np.ascontiguousarray(cell.T)
             if type(cell) is np.ndarray and cell.ndim == 2 and len(cell) == n_features and cell.size
             else _frames_first(f"{name}[{i}]", cell, n_features, 2)
             for i, cell in enumerate(cells)

@@ -13,6 +13,8 @@ from mhmm.model import Model
 _MAX_MODELS = 64
 #: A model given by more values than this is not remembered.
 _MAX_VALUES = 2**17
+#: At most this many of the means pick the slot of a model.
+_KEY_VALUES = 64
 
 _NAMES = ("prior", "transmat", "mu", "Sigma", "mixmat")
 _FLOAT64 = np.dtype(np.float64)
@@ -31,7 +33,7 @@ def recent_model(*arguments: Any) -> Model:
         return to_model(*parts)
     layouts = [(part.shape, part.flags.fnc) for part in parts]
     values = [part.ravel("A") for part in parts]
-    slot = _slot(values[2].tobytes())
+    slot = _slot(values[2][:: 1 + mu.size // _KEY_VALUES].tobytes())
     entry = slot[0]
     if entry is None or entry[0] != layouts or not all(map(_holds, entry[1], values)):
         entry = slot[0] = layouts, [part.tobytes() for part in values], to_model(*parts)
@@ -40,5 +42,5 @@ def recent_model(*arguments: Any) -> Model:
 
 @functools.lru_cache(maxsize=_MAX_MODELS)
 def _slot(means: bytes) -> list[tuple[object, list[bytes], Model] | None]:
-    """Holds the last model with these means, which are quicker to hash than `Sigma`."""
+    """Holds the last model that had these among its means."""
     return [None]

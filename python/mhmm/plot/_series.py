@@ -114,6 +114,7 @@ def states(
     if as_ribbon:
         low, high = ax.get_ylim()
         ax.set_ylim(low, low + (high - low) / floor)
+        ax.set_yticks([tick for tick in ax.get_yticks() if low <= tick <= high])
     if legend:
         add_legend(ax, entries)
     return ax
