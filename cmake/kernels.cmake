@@ -1,7 +1,7 @@
 # The kernels are one source, compiled once per instruction set. Each copy has its own namespace, for
 # itself and for Eigen, and is always optimised: the linker must find no inline function to share
 # between the sets, or the baseline could end up calling AVX code.
-set(MHMM_KERNEL_OPTIMIZATION -O3 CACHE STRING "The kernels' optimisation, in every build type")
+set(MHMM_KERNEL_OPTIMIZATION -O3 CACHE STRING "Lower this only for sanitizers")
 mark_as_advanced(MHMM_KERNEL_OPTIMIZATION)
 
 function(mhmm_add_kernels name)
