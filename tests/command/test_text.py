@@ -95,6 +95,8 @@ WITHOUT_IDS = {
     "one column": "x\n0.5\n\n1.5\n2.25\n",
     "one column of decimal commas": "x\n0,5\n1,5\n2,25\n",
     "one column and a title": "Daily readings\nx\n0.5\n1.5\n2.25\n",
+    "one column and separators": "x,\n0.5,\n1.5,\n2.25,\n",
+    "one column and a separator line": "sep=,\nx\n0.5\n1.5\n2.25\n",
     "one column and no header": "0.5\n1.5\n2.25\n",
 }
 

@@ -82,16 +82,17 @@ def _header(rows: Sequence[_Row], width: int, options: ReadOptions) -> int | Non
     first_data = next(
         (i for i, row in enumerate(rows) if all(map(row.has_number, numeric))), len(rows)
     )
+    is_lone = not any(cell for row in body for cell in row.cells[1:])
 
     def merit(i: int) -> tuple[int, ...]:
         row = rows[i]
         touches_next = i + 1 == len(rows) or rows[i + 1].begin == row.end
-        is_phrase = width == 1 and " " in row.cells[0]
+        is_phrase = is_lone and any(mark in row.cells[0] for mark in " =")
         n_filled = sum(map(bool, row.cells[1:width]))
         return sum(map(row.has_word, numeric)), n_filled, touches_next, not is_phrase
 
     best = max(range(first_data), key=merit, default=None)
-    if best is not None and merit(best)[0] and (width == 1 or any(rows[best].cells[1:])):
+    if best is not None and merit(best)[0] and (is_lone or any(rows[best].cells[1:])):
         return best
     top = next(i for i, row in enumerate(rows) if _begins_data(row, width))
     return top if _counts_columns(rows[top].cells, rows[top + 1 :]) else None

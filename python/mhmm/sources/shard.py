@@ -73,12 +73,12 @@ class Shard:
         first = self.place.sequence
         return naming(f"{self.origin} (counting from sequence {first})" if first else self.origin)
 
+    def e_step(self, options: dict[str, Any]) -> EStep:
+        return EStep(self.sequences, labels=self.labels, sequence_weights=self.weights, **options)
+
     def statistics(self, model: Model, options: dict[str, Any]) -> Statistics:
         with self._naming():
-            step = EStep(
-                self.sequences, labels=self.labels, sequence_weights=self.weights, **options
-            )
-            return step(model)
+            return self.e_step(options)(model)
 
     def scores(self, models: Sequence[Model], options: dict[str, Any]) -> Floats:
         with self._naming():

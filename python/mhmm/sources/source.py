@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,8 @@ from mhmm.spans import sample_spans
 
 if TYPE_CHECKING:
     from mhmm.sources.cluster import ClusterShards
+
+T = TypeVar("T")
 
 
 class Source:
@@ -57,9 +59,9 @@ class Source:
         """Return the weighted sum of the sequences' scores, whatever their labels."""
         return self._shards.sum(Shard.log_likelihood, model, self._shard_threads, self._precision)
 
-    def sample(self, max_frames: int, seed: int) -> EStep:
+    def sample(self, max_frames: int, seed: int, extra: Integers | None = None) -> EStep:
         """Return the frames from across the data that the search would take of it in memory."""
-        spans = sample_spans(self.lengths, max_frames, seed, self._weights)
+        spans = sample_spans(self.lengths, max_frames, seed, self._weights, extra)
         frames, labels = self._gather(spans.starts, spans.sizes)
         owners, firsts = np.unique(spans.sequences, return_index=True)
         return EStep(
@@ -69,6 +71,11 @@ class Source:
             threads=self._threads,
             precision=self._precision,
         )
+
+    def scan(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+        """Return `function(e_step, first_frame, *arguments)` of each shard, in order."""
+        options = {"threads": self._shard_threads, "precision": self._precision}
+        return self._shards.map(_scan, function, options, arguments)
 
     @functools.cached_property
     def variance_floor(self) -> Floats:
@@ -92,6 +99,12 @@ class Source:
         """Return the frames and labels of some spans, which rise and stay within sequences."""
         frames, labels = zip(*self._shards.map(Shard.spans, starts, lengths), strict=True)
         return np.concatenate(frames), None if labels[0] is None else np.concatenate(labels)
+
+
+def _scan(
+    shard: Shard, function: Callable[..., T], options: dict[str, Any], arguments: tuple[Any, ...]
+) -> T:
+    return function(shard.e_step(options), shard.place.frame, *arguments)
 
 
 def _least_values(shard: Shard, features: Integers) -> list[NDArray[Any]]:
