@@ -55,6 +55,18 @@ def test_mixgauss_prob_gives_densities_or_their_logs(model, x):
         assert_close(np.log(plain), logged)
 
 
+def test_a_slice_of_one_frame_is_a_column(model, x):
+    emissions = matlab.from_model(model)[2:]
+    B, _ = matlab.mixgauss_prob(x.T, *emissions)
+    assert_close(matlab.mixgauss_prob(x.T[:, 2], *emissions)[0], B[:, 2:3])
+
+
+def test_data_that_is_already_converted_is_taken(model, x):
+    cells, arrays = [x[:3].T, x[3:].T], matlab.from_model(model)
+    loglik, _ = matlab.mhmm_logprob(matlab.sequences_from_toolbox(cells), *arrays)
+    assert loglik == matlab.mhmm_logprob(cells, *arrays)[0]
+
+
 def test_a_column_of_means_is_one_gaussian():
     B, B2 = matlab.mixgauss_prob(np.zeros((39, 1)), np.zeros(39), 0.01, log=True)
     assert (B.shape, B2.shape) == ((1, 1), (1, 1, 1))

@@ -87,6 +87,8 @@ def full_rank(values: NDArray[Any], rank: int) -> NDArray[Any]:
 
 def read_data(data: Any, n_features: int | None = None, name: str = "data") -> Sequences:
     """Return (O, T), (O, T, N) or a cell array of (O, T_i). Fortran order is not copied."""
+    if isinstance(data, Sequences):
+        return data
     if isinstance(data, np.ndarray):
         if data.dtype != object:
             return Sequences(_frames_first(name, data, n_features, 3))
@@ -117,7 +119,9 @@ def _is_cell_array(data: Any, n_features: int | None) -> bool:
 
 def _frames_first(name: str, values: Any, n_features: int | None, max_rank: int) -> NDArray[Any]:
     given = real_array(name, values)
-    matrix = given.reshape(1, -1) if given.ndim < 2 else given
+    matrix = given
+    if given.ndim < 2:  # a row, unless it is the one column that `data[:, t]` gives
+        matrix = given.reshape((-1, 1) if given.size == n_features else (1, -1))
     if not matrix.size:
         raise ValueError(f"{name} is empty: it has shape {given.shape}")
     if matrix.ndim > max_rank or n_features not in (None, len(matrix)):

@@ -111,6 +111,7 @@ def _clusters(frames: Floats, means: Floats, kind: str, threads: int | None) -> 
 
 def _gaps(means: Floats, frames: Floats) -> Floats:
     """(K,) squared distances to the nearest other centre."""
+    gaps: Floats
     if len(means) == 1:
         gaps = frames.var(axis=0).mean(keepdims=True)
     else:
