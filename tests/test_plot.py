@@ -80,7 +80,19 @@ def test_a_long_series_is_reduced_without_losing_its_extremes_or_shares(ax):
     shares = np.bincount(model.decode(frames).states) / len(frames)
     assert_allclose([heights.mean() for heights in band_heights(ax).values()], 0.3 * shares)
     assert ax.transLimits.transform((0, frames[51_000:].max()))[1] < 0.7  # below the ribbon
+    assert ax.transLimits.transform((0, max(ax.get_yticks())))[1] <= 0.7
     assert len({band.get_facecolor() for band in ax.patches}) == 20
+
+
+@pytest.mark.parametrize("draw", [plot.states, plot.posteriors])
+def test_a_fit_or_an_estimator_stands_for_its_model(ax, draw):
+    result, estimator = mhmm.fit(FRAMES, 2), mhmm.hmm.GaussianHMM(2, random_state=0).fit(FRAMES)
+    for holder, model in (result, result.model), (estimator, estimator.to_model()):
+        wanted = band_heights(draw(model, FRAMES, ax=Figure().add_subplot()))
+        ax.clear()
+        assert_array_equal(band_heights(draw(holder, FRAMES, ax=ax))["state 1"], wanted["state 1"])
+    with pytest.raises(TypeError, match=r"model must be an mhmm\.Model.*ndarray"):
+        draw(FRAMES, MODEL, ax=ax)
 
 
 def test_sequences_are_drawn_end_to_end_with_dividers(ax):

@@ -16,7 +16,9 @@ from mhmm.plot._style import (
     MAX_LEGEND,
     PLAIN,
     Features,
+    Fitted,
     add_legend,
+    as_model,
     axes,
     colours,
     pick_features,
@@ -40,7 +42,7 @@ class _Components(NamedTuple):
 
 
 def densities(
-    model: Model,
+    model: Fitted,
     data: Data = None,
     *,
     ax: Axes | None = None,
@@ -68,6 +70,7 @@ def densities(
     >>> densities(model, model.sample(500, seed=0)[0], ax=Figure().add_subplot()).get_ylabel()
     'density'
     """
+    model = as_model(model)
     labels = state_labels(model, state_names)
     if model.n_states == 1:
         labels = [f"component {m}" for m in range(model.n_mix)]

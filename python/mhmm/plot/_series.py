@@ -22,7 +22,9 @@ from mhmm.plot._style import (
     MAX_LEGEND,
     PLAIN,
     Features,
+    Fitted,
     add_legend,
+    as_model,
     axes,
     colours,
     pick_features,
@@ -48,7 +50,7 @@ class _Series(NamedTuple):
 
 
 def states(
-    model: Model,
+    model: Fitted,
     data: Data,
     *,
     ax: Axes | None = None,
@@ -86,6 +88,7 @@ def states(
     >>> states(model, [0.1, -0.3, 4.8, 5.2], ax=Figure().add_subplot()).get_ylabel()
     'feature 0'
     """
+    model = as_model(model)
     labels = state_labels(model, state_names)
     series = _series(model, data, lengths, sequence, span, time)
     names = model.feature_names or series.sequences.feature_names
@@ -121,7 +124,7 @@ def states(
 
 
 def posteriors(
-    model: Model,
+    model: Fitted,
     data: Data,
     *,
     ax: Axes | None = None,
@@ -145,6 +148,7 @@ def posteriors(
     >>> posteriors(model, [0.1, 2.5, 5.2], ax=Figure().add_subplot()).get_ylabel()
     'posterior probability'
     """
+    model = as_model(model)
     labels = state_labels(model, state_names)
     series = _series(model, data, lengths, sequence, span, time)
     infer = model.filter if filtered else model.posteriors

@@ -1,7 +1,7 @@
 """What the pictures share: axes, colours, names and the legend."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import matplotlib
 import numpy as np
@@ -11,6 +11,17 @@ from matplotlib.colors import hsv_to_rgb
 
 from mhmm._arguments import Floats, count
 from mhmm.model import Model
+from mhmm.result import FitResult
+
+
+class Estimator(Protocol):
+    """An estimator of `mhmm.hmm` or `mhmm.mixture`."""
+
+    def to_model(self) -> Model: ...
+
+
+#: A model, or something that holds one.
+Fitted: TypeAlias = Model | FitResult | Estimator
 
 #: One feature or several, by name or position.
 Features: TypeAlias = int | str | Sequence[int | str]
@@ -20,6 +31,19 @@ PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 #: More colours than this cannot be told apart, so they get no legend.
 MAX_LEGEND = 20
+
+
+def as_model(model: Fitted) -> Model:
+    if isinstance(model, Model):
+        return model
+    if isinstance(model, FitResult):
+        return model.model
+    if not hasattr(model, "to_model"):
+        raise TypeError(
+            "model must be an mhmm.Model, a result of mhmm.fit or an estimator of mhmm.hmm or "
+            f"mhmm.mixture, not {type(model).__module__}.{type(model).__name__}"
+        )
+    return model.to_model()
 
 
 def axes(ax: Axes | None, size: tuple[float, float]) -> Axes:

@@ -8,8 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, LogNorm
 
 from mhmm._display import probability_text
-from mhmm.model import Model
-from mhmm.plot._style import PLAIN, axes, state_labels
+from mhmm.plot._style import PLAIN, Fitted, as_model, axes, state_labels
 
 _MAX_WRITTEN = 10
 _MAX_TICKS = 30
@@ -18,7 +17,7 @@ _FAINTEST = 1e-6
 
 
 def transitions(
-    model: Model, *, ax: Axes | None = None, state_names: Sequence[str] | None = None
+    model: Fitted, *, ax: Axes | None = None, state_names: Sequence[str] | None = None
 ) -> Axes:
     """Draw the transition matrix, on a log scale so that rare moves show. Zeros stay white.
 
@@ -28,10 +27,12 @@ def transitions(
     Examples
     --------
     >>> from matplotlib.figure import Figure
+    >>> from mhmm import Model
     >>> model = Model([1, 0], [[0.9, 0.1], [0, 1]], [[1], [1]], [[[0]], [[5]]], [[1], [1]])
     >>> [text.get_text() for text in transitions(model, ax=Figure().add_subplot()).texts]
     ['0.9', '0.1', '1']
     """
+    model = as_model(model)
     n_states, matrix = model.n_states, model.transitions
     labels = state_labels(model, state_names)
     block = -(-n_states // _MAX_CELLS)
