@@ -1,9 +1,11 @@
 """Time the adapters beside the native call that does the same job, and beside their peers.
 
-python benchmarks/adapters.py [--seconds S] [--no-peers] [GROUP ...]
+    python -m benchmarks.adapters
+    python -m benchmarks.adapters GMMHMM matlab --seconds 3
+
+The peers run only the jobs that `benchmarks.peers` does not cover.
 """
 
-import argparse
 import functools
 import importlib
 import warnings
@@ -11,14 +13,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from timing import NoAnswerError, Worker, best_seconds, figure, markdown_table, ratio
-from workloads import ROWS, Shape, Workload, draw
+
+from benchmarks.timing import Worker, best_seconds, command_line, figure, markdown_table, ratio
+from benchmarks.workloads import ROWS, Shape, Workload, draw
 
 Calls = dict[str, Callable[[], object]]
 
 #: Sides are timed in turn this many times, so that a slow spell of the machine hits both.
 ROUNDS = 5
 N_CLASSES = 10
+#: The points that a mixture's default fit gets.
+FIT_POINTS = 10_000
 WORDS = Shape(5, 3, "diag", 13, 100, 20, left_right=True)
 
 
@@ -64,7 +69,7 @@ def hmm_calls(side: str, shape: Shape) -> Calls:
 
 def mixture_calls(side: str, shape: Shape) -> Calls:
     work = draw(shape)
-    X, short, kind = work.flat, work.flat[:20], shape.covariance
+    X, few, short, kind = work.flat, work.flat[:FIT_POINTS], work.flat[:20], shape.covariance
     if side == "native":
         import mhmm
 
@@ -74,7 +79,7 @@ def mixture_calls(side: str, shape: Shape) -> Calls:
             "predict_proba": lambda: model.component_posteriors(X),
             "predict": lambda: model.component_posteriors(X).argmax(axis=2),
             "10 updates": lambda: mhmm.fit(X, init=model, max_iter=10, tol=None),
-            "default fit": lambda: mhmm.fit(X, 1, shape.n_mix, covariance=kind),
+            "default fit": lambda: mhmm.fit(few, 1, shape.n_mix, covariance=kind, tol=1e-3),
             "score 20 points": lambda: model.score(short),
         }
     library = importlib.import_module("mhmm.mixture" if side == "adapter" else "sklearn.mixture")
@@ -92,13 +97,13 @@ def mixture_calls(side: str, shape: Shape) -> Calls:
         "predict_proba": lambda: estimator.predict_proba(X),
         "predict": lambda: estimator.predict(X),
         "10 updates": lambda: new(max_iter=10, tol=0, **start).fit(X),
-        "default fit": lambda: new(random_state=0).fit(X),
+        "default fit": lambda: new(random_state=0).fit(few),
         "score 20 points": lambda: estimator.score(short),
     }
 
 
 def classifier_calls(side: str, shape: Shape) -> Calls:
-    """The peer is what its users write: a GMMHMM per class, and a loop over sequences."""
+    """The peer is what its users write: a GMMHMM per class, and a loop over them."""
     classes = [draw(shape, seed) for seed in range(N_CLASSES)]
     X = [frames for work in classes for frames in work.frames]
     y = np.repeat(np.arange(N_CLASSES), shape.n_sequences)
@@ -106,12 +111,7 @@ def classifier_calls(side: str, shape: Shape) -> Calls:
         from hmmlearn import hmm
 
         peers = [hmm_estimator(hmm, work) for work in classes]
-        new = functools.partial(hmm.GMMHMM, shape.n_states, shape.n_mix, random_state=0)
-        return {
-            "default fit": lambda: [new().fit(work.flat, work.lengths) for work in classes],
-            "predict": lambda: [np.argmax([peer.score(x) for peer in peers]) for x in X],
-            "predict 20 frames": lambda: np.argmax([peer.score(X[0]) for peer in peers]),
-        }
+        return {"predict 20 frames": lambda: np.argmax([peer.score(X[0]) for peer in peers])}
     import mhmm
 
     sizes = shape.n_states, shape.n_mix
@@ -132,29 +132,57 @@ def classifier_calls(side: str, shape: Shape) -> Calls:
     }
 
 
+def toolbox_calls(side: str, shape: Shape) -> Calls:
+    """The data is column-major, as `loadmat` gives it."""
+    import mhmm
+
+    work = draw(shape)
+    model, short = work.model(), work.flat[:20]
+    if side == "native":
+        return {
+            "score": lambda: model.score(work.frames),
+            "10 updates": lambda: mhmm.fit(work.frames, init=model, max_iter=10, tol=None),
+            "score 20 frames": lambda: model.score(short),
+        }
+    toolbox, data, arrays = mhmm.matlab, work.frames.T, mhmm.matlab.from_model(model)
+    options = {"cov_type": shape.covariance, "thresh": 0, "verbose": 0}
+    return {
+        "score": lambda: toolbox.mhmm_logprob(data, *arrays),
+        "10 updates": lambda: toolbox.mhmm_em(data, *arrays, **options),
+        "score 20 frames": lambda: toolbox.mhmm_logprob(short.T, *arrays),
+    }
+
+
 GROUPS = {
     "GMMHMM": (hmm_calls, ROWS["speech"]),
     "GaussianHMM": (hmm_calls, ROWS["speech"].replace(n_mix=1)),
     "GaussianMixture-diag": (mixture_calls, ROWS["mixture-diag"]),
     "GaussianMixture-full": (mixture_calls, ROWS["mixture-full"]),
     "HMMClassifier": (classifier_calls, WORDS),
+    "matlab": (toolbox_calls, ROWS["speech"]),
 }
 
 
 @functools.cache
-def calls(group: str, side: str) -> Calls:
+def calls(group: str, scale: float, side: str) -> Calls:
     make, shape = GROUPS[group]
-    return make(side, shape)
+    return make(side, shape.scaled(scale))
 
 
-def job_names(group: str) -> list[str]:
-    return list(calls(group, "adapter"))
+def job_names(group: str, scale: float) -> list[str]:
+    return list(calls(group, scale, "adapter"))
 
 
-def time_job(group: str, job: str, sides: list[str], seconds: float) -> list[float]:
-    rounds = ROUNDS if len(sides) > 1 and job != "default fit" else 1
+def has_peer(group: str, job: str) -> bool:
+    """The toolbox does not run here, and hmmlearn's default fit is in `benchmarks.quality`."""
+    is_mixture_fit = job == "default fit" and GROUPS[group][0] is mixture_calls
+    return is_mixture_fit or (" 20 " in job and group != "matlab")
+
+
+def time_job(group: str, scale: float, job: str, seconds: float, *sides: str) -> list[float]:
+    rounds = ROUNDS if job != "default fit" else 1
     times = [
-        [best_seconds(calls(group, side)[job], seconds / rounds) for side in sides]
+        [best_seconds(calls(group, scale, side)[job], seconds / rounds) for side in sides]
         for _ in range(rounds)
     ]
     return np.min(times, axis=0).tolist()
@@ -165,28 +193,17 @@ def duration(seconds: float) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
-    parser.add_argument("--seconds", type=float, default=1.0, help="spent on each timing")
-    parser.add_argument("--no-peers", action="store_true")
-    parser.add_argument("--jobs", default="", help="only the jobs with this text in their name")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.groups) - set(GROUPS):
-        parser.error(f"no such group: {', '.join(unknown)}")
+    arguments = command_line(__doc__, "GROUP", GROUPS, seconds=0.5).parse_args()
     rows = []
-    for group in arguments.groups or GROUPS:
+    for group in arguments.parts or GROUPS:
         with Worker() as ours, Worker() as theirs:
-            for job in (name for name in ours.call(job_names, group) if arguments.jobs in name):
-                sides = ["native", "adapter"]
-                native, adapter = ours.call(time_job, group, job, sides, arguments.seconds)
+            for job in ours.call(job_names, group, arguments.scale):
+                timed = time_job, group, arguments.scale, job, arguments.seconds
+                native, adapter = ours.call(*timed, "native", "adapter")
                 beside_peer = ["", ""]
-                try:
-                    if not arguments.no_peers:
-                        timed = time_job, group, job, ["peer"], arguments.seconds
-                        (peer,) = theirs.call(*timed, limit=300)
-                        beside_peer = [duration(peer), ratio(peer / adapter)]
-                except NoAnswerError as error:
-                    beside_peer = [str(error), ""]
+                if has_peer(group, job):
+                    (peer,) = theirs.call(*timed, "peer")
+                    beside_peer = [duration(peer), ratio(peer / adapter)]
                 times = duration(native), duration(adapter), f"{adapter / native - 1:+.0%}"
                 rows.append([group, GROUPS[group][1].model_text, job, *times, *beside_peer])
     header = ["Adapter", "Model", "Job", "Native", "Adapter", "Overhead", "Peer", "Speed-up"]
