@@ -114,14 +114,10 @@ class Team {
   /// The last jobs may be long, and only the caller's thread can hear an interrupt.
   void listen_until_done() {
     if (n_working_ == 0) return;
-    const Clock::time_point stop_spinning = Clock::now() + std::chrono::milliseconds(5);
+    const Clock::time_point stop_spinning = Clock::now() + std::chrono::milliseconds(1);
     while (n_working_ > 0) {
       listen();
-      if (Clock::now() < stop_spinning) {
-        std::this_thread::yield();
-      } else {
-        std::this_thread::sleep_for(std::chrono::microseconds(100));
-      }
+      if (Clock::now() > stop_spinning) std::this_thread::sleep_for(std::chrono::microseconds(20));
     }
   }
 

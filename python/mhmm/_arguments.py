@@ -12,7 +12,7 @@ from mhmm import _core
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 Precision: TypeAlias = Literal["float64", "float32"]
-Seed: TypeAlias = int | np.random.Generator | None
+Seed: TypeAlias = "int | np.random.Generator | None"  # quoted, as numpy.random loads lazily
 
 MAX_THREADS = 4096
 

@@ -27,6 +27,7 @@ struct Chunk {
   std::size_t first_vector;
   std::size_t n_vectors;
   kernels::Tables<Real> tables;
+  kernels::Tile<Real> tile;
 
   [[nodiscard]] std::size_t begin() const { return first_vector << log_steps; }
   [[nodiscard]] std::size_t end() const { return (first_vector + n_vectors) << log_steps; }
@@ -55,12 +56,12 @@ struct Chunk {
     }
   }
 
-  [[nodiscard]] kernels::Tile<Real> tile(const Problem& problem) const;
+  /// Sets `tile` for the chunk's vectors.
+  void find_frames(const Problem& problem);
 };
 
 template <class Real>
-kernels::Tile<Real> Chunk<Real>::tile(const Problem& problem) const {
-  kernels::Tile<Real> tile;  // NOLINT(*-member-init): only `lanes` entries are read
+void Chunk<Real>::find_frames(const Problem& problem) {
   tile.stride = problem.data.n_features() << log_steps;
   tile.n_vectors = n_vectors;
   tile.is_float32 = problem.data.is_float32();
@@ -74,7 +75,7 @@ kernels::Tile<Real> Chunk<Real>::tile(const Problem& problem) const {
     };
     const int live = vectors_before(piece.length);
     tile.frames[l] = problem.frame(piece.sequence, piece.begin + std::min(time, piece.length - 1));
-    tile.last[l] = static_cast<std::size_t>(std::max(live, 1) - 1);
+    tile.last[l] = idle ? tile.last[0] : static_cast<std::size_t>(std::max(live, 1) - 1);
     tile.live[l] = static_cast<Real>(live);
     tile.from[l] = static_cast<Real>(vectors_before(piece.from));
     tile.to[l] = static_cast<Real>(vectors_before(piece.to));
@@ -83,7 +84,6 @@ kernels::Tile<Real> Chunk<Real>::tile(const Problem& problem) const {
                          : std::max(static_cast<Real>(problem.weights[piece.sequence]),
                                     std::numeric_limits<Real>::min());
   }
-  return tile;
 }
 
 }  // namespace mhmm::detail

@@ -29,22 +29,25 @@ class Emitter {
   }
 
   /// Both return false if a value may be infinite.
-  bool emit(const kernels::Tile<Real>& tile, kernels::Table<Real> out) {
+  bool emit(const kernels::Tile<Real>& tile, const kernels::Upcoming& upcoming,
+            kernels::Table<Real> out) {
     const bool finite = kernels_.load(tile, centre_, gaussians_.n_features, frames_);
-    return densities(finite, tile.n_vectors, out);
+    return densities(finite, tile.n_vectors, upcoming, out);
   }
 
   bool emit(const void* const* frames, bool is_float32, std::size_t n_vectors,
             kernels::Table<Real> out) {
     const bool finite =
         kernels_.gather(frames, is_float32, n_vectors, centre_, gaussians_.n_features, frames_);
-    return densities(finite, n_vectors, out);
+    static constexpr kernels::Upcoming nothing{};
+    return densities(finite, n_vectors, nothing, out);
   }
 
  private:
-  bool densities(bool finite, std::size_t n_vectors, kernels::Table<Real> out) {
+  bool densities(bool finite, std::size_t n_vectors, const kernels::Upcoming& upcoming,
+                 kernels::Table<Real> out) {
     if (!finite && std::is_same_v<Real, float>) throw NeedsDouble();
-    kernels_.densities(gaussians_, frames_, n_vectors, out, scratch_);
+    kernels_.densities(gaussians_, frames_, n_vectors, out, scratch_, upcoming);
     return finite || kernels_.marginalize(gaussians_, frames_, n_vectors, out, scratch_);
   }
 

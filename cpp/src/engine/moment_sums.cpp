@@ -85,18 +85,29 @@ size_t MomentSums<Real>::find_significant(Table<Real> responsibilities, size_t n
   return kernels_.significant(responsibilities, n_components_, n_vectors, peaks_, masks_);
 }
 
+/// A glance at the middle vector.
+template <class Real>
+bool MomentSums<Real>::may_be_sparse(Table<Real> responsibilities, size_t n_vectors) const {
+  if (sparse_share_ == 0) return false;
+  const size_t n_values = n_components_ * kernels_.lanes;
+  const Real* values = responsibilities.data + n_vectors / 2 * responsibilities.stride;
+  const auto count = std::count_if(
+      values, values + n_values, [](Real value) { return value > kernels::below_rounding<Real>; });
+  return static_cast<double>(count) < (sparse_share_ + 0.1) * static_cast<double>(n_values);
+}
+
 template <class Real>
 void MomentSums<Real>::add(const Chunk<Real>& chunk) {
   const size_t n_vectors = chunk.n_vectors;
   kernels_.responsibilities(chunk.tables, problem_.n_states(), problem_.n_mix(), n_vectors);
   const Table<Real> weights = problem_.n_mix() == 1 ? chunk.tables.gamma : chunk.tables.components;
-  const kernels::Tile<Real> tile = chunk.tile(problem_);
+  const kernels::Tile<Real>& tile = chunk.tile;
   const auto load = [&] {
     return kernels_.load(tile, centring_.shared, n_features_,
                          {frames_.data + kernels_.lanes, frames_.stride});
   };
 
-  const bool masked = sparse_share_ > 0 || !centring_.apart.empty();
+  const bool masked = !centring_.apart.empty() || may_be_sparse(weights, n_vectors);
   const auto n_pairs = static_cast<double>(n_components_ * n_vectors * kernels_.lanes);
   const bool sparse = masked && static_cast<double>(find_significant(weights, n_vectors)) <=
                                     sparse_share_ * n_pairs;

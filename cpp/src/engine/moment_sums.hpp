@@ -42,9 +42,10 @@ class MomentSums {
                                                std::size_t n_components, std::size_t n_vectors,
                                                double* sums) const;
   void set_ones(std::size_t n_vectors);
+  [[nodiscard]] bool may_be_sparse(kernels::Table<Real> responsibilities,
+                                   std::size_t n_vectors) const;
   std::size_t find_significant(kernels::Table<Real> responsibilities, std::size_t n_vectors);
-  void enqueue(std::size_t k, const kernels::Tile<Real>& tile,
-               kernels::Table<Real> responsibilities);
+  void enqueue(std::size_t k, const kernels::Tile<Real>& tile, kernels::Table<Real> weights);
   void flush(std::size_t k);
 
   const Problem& problem_;

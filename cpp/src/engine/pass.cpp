@@ -17,6 +17,8 @@ constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
 /// A forward chunk's tables should fit in this, to stay in the level 1 cache.
 constexpr size_t chunk_bytes = size_t{28} << 10U;
 
+/// Less data than this is probably in the level 2 cache already.
+constexpr size_t cached_bytes = size_t{512} << 10U;
 constexpr size_t operations_per_poll = size_t{1} << 17U;
 
 template <class Real>
@@ -52,8 +54,8 @@ template <class Real>
 void Pass<Real>::run(const Visit& forward, const Visit& backward, double* edge_counts) {
   edge_counts_ = edge_counts;
   const Arena::Position bottom = arena_.position();
-  for (size_t b = plan_.job_starts[job_]; b < plan_.job_starts[job_ + 1]; ++b) {
-    const Batch& batch = plan_.batches[b];
+  for (batch_ = plan_.job_starts[job_]; batch_ < plan_.job_starts[job_ + 1]; ++batch_) {
+    const Batch& batch = plan_.batches[batch_];
     Scaling scaling =
         problem_.goal == Goal::viterbi ? Scaling::log : problem_.chain.first_scaling();
     for (bool exact = false; !exact; scaling = Scaling::wide) {
@@ -90,7 +92,8 @@ void Pass<Real>::lay_out(const Batch& batch, Scaling scaling) {
   };
   const bool returns = problem_.goal != Goal::forward;
   tables_ = {};
-  tables_.marks = table(smooths(), kernels::n_marks);
+  tables_.marks = arena_.take_table<Real>(
+      std::min(window_, std::max(forward_vectors_, backward_vectors)), kernels::n_marks);
   tables_.alpha = table(returns, n_states);
   tables_.emission =
       smooths() || scaling == Scaling::wide ? table(smooths(), n_states) : tables_.alpha;
@@ -131,10 +134,7 @@ void Pass<Real>::select(size_t first_vector, size_t n_vectors) {
   advance(tables.alpha);
   advance(tables.alpha_exponent);
   if (smooths() || tables_.emission.data == tables_.alpha.data) advance(tables.emission);
-  if (smooths()) {
-    advance(tables.marks);
-    advance(tables.emission_exponent);
-  }
+  if (smooths()) advance(tables.emission_exponent);
   if (problem_.n_mix() == 1) {
     tables.components = tables.emission;
   } else if (problem_.goal == Goal::components) {
@@ -206,17 +206,44 @@ void Pass<Real>::apply_evidence(const kernels::Tile<Real>& tile) {
 }
 
 template <class Real>
+void Pass<Real>::mark() {
+  chunk_.find_frames(problem_);
+  kernels_.mark(chunk_.tile, chunk_.tables.marks);
+}
+
+/// The frames of the chunk after this one, which may be in the job's next batch.
+template <class Real>
+void Pass<Real>::look_ahead() {
+  size_t vector = chunk_.first_vector + chunk_.n_vectors;
+  const size_t next = vector < n_vectors_ ? batch_ : batch_ + 1;
+  upcoming_.bytes = 0;
+  if (next == plan_.job_starts[job_ + 1] ||
+      problem_.data.n_frames() * problem_.frame_bytes() < cached_bytes)
+    return;
+  if (next != batch_) vector = 0;
+  const Batch& batch = plan_.batches[next];
+  for (size_t l = 0; l < chunk_.lanes; ++l) {
+    const Piece& piece = plan_.pieces[batch.first_piece + std::min(l, batch.n_pieces - 1)];
+    const size_t time = batch.single ? vector * chunk_.lanes + l * forward_vectors_ : vector;
+    upcoming_.runs[l] = problem_.frame(piece.sequence, piece.begin + std::min(time, piece.length));
+  }
+  const size_t n_steps = plan_.pieces[batch.first_piece].length - vector;
+  upcoming_.bytes = std::min(n_steps, forward_vectors_) * problem_.frame_bytes();
+}
+
+template <class Real>
 void Pass<Real>::emit() {
-  const kernels::Tile<Real> tile = chunk_.tile(problem_);
-  kernels_.mark(tile, chunk_.tables.marks);
+  mark();
+  look_ahead();
+  const kernels::Tile<Real>& tile = chunk_.tile;
   if (!emitter_) {
     read_table(tile);
-  } else if (!emitter_->emit(tile, chunk_.tables.components)) {
+  } else if (!emitter_->emit(tile, upcoming_, chunk_.tables.components)) {
     reject_infinite(problem_.data);
   }
   apply_evidence(tile);
-  kernels_.mix(chunk_.tables, problem_.n_states(), problem_.n_mix(), tile.n_vectors, chunk_.scaling,
-               problem_.goal == Goal::components);
+  kernels_.mix(chunk_.tables, problem_.n_states(), problem_.n_mix(), tile.n_vectors,
+               chunk_.scaling);
 }
 
 template <class Real>
@@ -328,6 +355,7 @@ void Pass<Real>::finish_forward(const Batch& batch) {
 
 template <class Real>
 void Pass<Real>::step_backward() {
+  mark();
   const bool last = chunk_.first_vector + chunk_.n_vectors == n_vectors_;
   (chunk_.scaling == Scaling::plain ? kernels_.backward
                                     : kernels_.backward_wide)(recursion(last, backward_carry_));

@@ -46,6 +46,8 @@ class Pass {
   void select(std::size_t first_vector, std::size_t n_vectors);
   [[nodiscard]] kernels::Recursion<Real> recursion(bool at_edge, Real* carry) const;
   void set_start();
+  void mark();
+  void look_ahead();
   void emit();
   void read_table(const kernels::Tile<Real>& tile);
   void apply_evidence(const kernels::Tile<Real>& tile);
@@ -75,7 +77,9 @@ class Pass {
   double* edge_counts_ = nullptr;
 
   // The current batch.
+  std::size_t batch_ = 0;
   Chunk<Real> chunk_{};
+  kernels::Upcoming upcoming_{};
   const ChainView<Real>* chain_ = nullptr;
   kernels::Tables<Real> tables_{};
   std::size_t n_vectors_ = 0;

@@ -12,11 +12,18 @@ constexpr size_t window_bytes = size_t{10} << 20U;
 /// With one state a cut costs nothing, so pieces are short enough to stay in the level 2 cache.
 constexpr size_t mixture_window_bytes = size_t{256} << 10U;
 
+/// What outgrows this makes a slow trip through the level 3 cache.
+constexpr size_t level_2_bytes = size_t{768} << 10U;
+constexpr double level_3_bytes_per_cycle = 12;
+
+/// With many batches, an overlap that proves too short wastes little, so a shorter one is tried.
+constexpr size_t bold_overlap = 32;
 constexpr size_t least_overlap = 96;
+constexpr size_t many_batches = 8;
 constexpr size_t least_piece_per_overlap = 8;
 constexpr size_t usual_piece_per_overlap = 40;
-constexpr size_t overlap_growth = 6;
-constexpr int n_attempts_with_cuts = 4;
+constexpr size_t overlap_growth = 4;
+constexpr int n_attempts_with_cuts = 5;
 /// Cuts aim to give this many threads something to do.
 constexpr size_t nominal_threads = 8;
 
@@ -56,18 +63,21 @@ class Planner {
         lanes_(lanes),
         costs_(costs_of(problem, lanes)) {}
 
-  /// Cuts each sequence into equal parts of at most `most` frames, which `before` and `after`
-  /// extend.
+  /// Cuts each sequence into equal parts of about `most` frames, which `before` and `after`
+  /// extend. The counts are rounded so that they add up, and the batches come out full.
   Plan plan(size_t most, size_t before, size_t after) {
     Plan plan;
     plan.pieces.reserve(end_ - first_);
+    size_t n_frames_cut = 0;
     for (size_t s = first_; s < end_; ++s) {
       if (problem_.weights != nullptr && problem_.weights[s] == 0) continue;
       const size_t length = problem_.data.length(s);
       if (length <= most + before + after) {
         plan.pieces.push_back({s, 0, length, 0, length, no_seam, no_seam});
       } else {
-        cut(plan, s, divide_up(length, most), before, after);
+        const size_t n_earlier = divide_up(n_frames_cut, most);
+        n_frames_cut += length;
+        cut(plan, s, divide_up(n_frames_cut, most) - n_earlier, before, after);
       }
     }
     const auto longer = [](const Piece& a, const Piece& b) { return a.length > b.length; };
@@ -80,12 +90,14 @@ class Planner {
   }
 
   /// Cycles on `nominal_threads` threads, counting the recomputation of what outgrows a window.
-  [[nodiscard]] double duration(const Plan& plan, size_t window) const {
+  [[nodiscard]] double duration(const Plan& plan, size_t window, size_t kept_bytes) const {
     double total = 0;
     double longest = 0;
     for (const Batch& batch : plan.batches) {
       const size_t n_vectors = plan.pieces[batch.first_piece].length / (batch.single ? lanes_ : 1);
-      const double cycles = cycles_of(plan, batch) * (n_vectors > window ? 1.5 : 1);
+      const size_t spilled = n_vectors * kept_bytes > level_2_bytes ? n_vectors * kept_bytes : 0;
+      const double cycles = cycles_of(plan, batch) * (n_vectors > window ? 1.5 : 1) +
+                            static_cast<double>(spilled) / level_3_bytes_per_cycle;
       total += cycles;
       longest = std::max(longest, cycles);
     }
@@ -112,7 +124,8 @@ class Planner {
 
   [[nodiscard]] double cycles_of(const Plan& plan, const Batch& batch) const {
     const size_t length = plan.pieces[batch.first_piece].length;
-    return 300 + (batch.single ? static_cast<double>(length + lanes_ / 2) * costs_.single
+    const size_t padded = length + lanes_ / 2;
+    return 300 + (batch.single ? static_cast<double>(padded) * costs_.single
                                : static_cast<double>(length * lanes_) * costs_.batch);
   }
 
@@ -156,7 +169,7 @@ size_t kept_rows(const Problem& problem, Scaling scaling) {
   if (problem.goal == Goal::forward) return 0;
   if (problem.goal == Goal::viterbi || problem.goal == Goal::paths) return per_table;
   const bool shares = problem.goal == Goal::components && problem.n_mix() > 1;
-  return kernels::n_marks + 2 * per_table + (shares ? problem.n_states() * problem.n_mix() : 0);
+  return 2 * per_table + (shares ? problem.n_states() * problem.n_mix() : 0);
 }
 
 size_t window_vectors(size_t n_rows, size_t vector_bytes) {
@@ -182,15 +195,23 @@ Plan make_plan(const Problem& problem, size_t first, size_t end, size_t lanes, s
     return whole;
   }
   const size_t window = window_vectors(n_rows, vector_bytes);
-  const size_t wanted = std::min(n_frames / (lanes * nominal_threads), window / 10 * 9);
-  size_t overlap = std::max(least_overlap, wanted / usual_piece_per_overlap);
+  size_t wanted = std::min(n_frames / (lanes * nominal_threads), window / 10 * 9);
+  const bool bold = n_frames >= many_batches * lanes * usual_piece_per_overlap * bold_overlap;
+  size_t overlap = bold ? bold_overlap : least_overlap;
+  // With nothing kept for the way back, long pieces cost nothing.
+  if (problem.goal == Goal::forward)
+    overlap = std::max(overlap, wanted / usual_piece_per_overlap / 2);
   for (int i = 0; i < attempt; ++i) overlap *= overlap_growth;
+  if (problem.goal != Goal::forward) wanted = std::min(wanted, usual_piece_per_overlap * overlap);
   // Whole batches, and an even number of them if there are several.
   const size_t n_batches = n_frames / (lanes * std::max(wanted, least_piece_per_overlap * overlap));
   const size_t most = divide_up(n_frames, lanes * std::max<size_t>(1, n_batches / 2 * 2));
   if (most < 2 * overlap) return whole;
   Plan cut = planner.plan(most, overlap, problem.goal == Goal::forward ? 0 : overlap);
-  return planner.duration(cut, window) < 0.8 * planner.duration(whole, window) ? cut : whole;
+  const auto duration = [&](const Plan& plan) {
+    return planner.duration(plan, window, n_rows * vector_bytes);
+  };
+  return duration(cut) < 0.8 * duration(whole) ? cut : whole;
 }
 
 }  // namespace mhmm::detail

@@ -23,7 +23,7 @@ enum class Goal : std::uint8_t {
 
 struct Problem {
   /// Both check that the data fits.
-  Problem(const Model& model, const Sequences& sequences);
+  Problem(const Model& source, const Sequences& sequences);
   Problem(const Chain& markov_chain, const Sequences& log_densities);
 
   [[nodiscard]] std::size_t n_states() const { return chain.n_states(); }

@@ -165,7 +165,7 @@ class Stream::State {
         rows[i] = frames + std::min(i, count - 1) * model.n_features();
     }
     emitter_.emit(rows.data(), false, n_vectors, incoming_.components);
-    kernels_.mix(incoming_, n_states_, model.n_mix(), n_vectors, Scaling::wide, false);
+    kernels_.mix(incoming_, n_states_, model.n_mix(), n_vectors, Scaling::wide);
   }
 
   /// Takes one incoming frame into the ring, and returns its score.

@@ -39,7 +39,8 @@ bool forward_steps(const Recursion<Real> r) {
   size_t t = r.begin;
   if (r.at_edge) weigh(t++, P::of(1), P::of(0));  // zeros in the start are exact
   for (; t < r.end; ++t) {
-    multiply<SumProduct>(r.transitions.panels, n_states, alpha, predicted);
+    multiply<SumProduct>(r.transitions.panels, n_states, alpha, predicted,
+                         step_of<P>(r.tables.alpha, t));
     const P smallest = weigh(t, inverse_power(mass), exponent_of(mass));
     least = min(least, smallest);
   }
@@ -55,13 +56,13 @@ void backward_steps(const Recursion<Real> r) {
   const size_t n_states = N > 0 ? N : r.transitions.n_states;
   States<P, N> ahead(r, 0);
   States<P, N> beta(r, 1);
-  const P last = P::of(1) / get<P>(step_of<P>(r.tables.marks, r.end - 1), mark_mass);
+  const P last = P::of(1) / sum_rows<P>(step_of<P>(r.tables.alpha, r.end - 1), n_states);
   for (size_t j = 0; j < n_states; ++j) ahead[j] = r.at_edge ? last : get<P>(r.carry, j);
   P weight = r.at_edge ? P::of(0) : get<P>(r.carry, n_states);
   for (size_t t = r.end; t-- > r.begin;) {
-    multiply<SumProduct>(r.transitions.transposed_panels, n_states, ahead, beta);
     Real* emissions = step_of<P>(r.tables.emission, t);
     const Real* alphas = step_of<P>(r.tables.alpha, t);
+    multiply<SumProduct>(r.transitions.transposed_panels, n_states, ahead, beta, emissions, alphas);
     Real* gammas = step_of<P>(r.tables.gamma, t);
     for (size_t j = 0; j < n_states; ++j) {
       const P emission = get<P>(emissions, j);
@@ -71,11 +72,8 @@ void backward_steps(const Recursion<Real> r) {
     }
     weight = get<P>(step_of<P>(r.tables.marks, t), mark_weight);
   }
-  P total = P::of(0);  // 1 but for rounding, which must not build up over a long sequence
-  for (size_t j = 0; j < n_states; ++j) {
-    total = total + get<P>(step_of<P>(r.tables.gamma, r.begin), j);
-  }
-  const P correction = P::of(1) / total;
+  // This is 1 but for rounding, which must not build up over a long sequence.
+  const P correction = P::of(1) / sum_rows<P>(step_of<P>(r.tables.gamma, r.begin), n_states);
   for (size_t j = 0; j < n_states; ++j) put(r.carry, j, ahead[j] * correction);
   put(r.carry, n_states, weight);
 }

@@ -5,111 +5,108 @@
 
 namespace mhmm::kernels::MHMM_ISA {
 
+/// Frames are transposed and centred in double precision, this many lanes at a time.
+inline constexpr size_t width = lanes<double>;
+
 #ifdef EIGEN_VECTORIZE_AVX512
-/// With masked loads, a transposition beats single moves from this many features on.
-template <class Real>
-inline constexpr size_t least_transposed = lanes<Real> / 4 + 1;
+/// With masked loads, a transposition beats single moves from this many values on.
+inline constexpr size_t least_transposed = 3;
 
-MHMM_INLINE __m512d load_doubles(const double* from, __mmask8 mask) {
-  return _mm512_maskz_loadu_pd(mask, from);
+MHMM_INLINE Vec<double> load_doubles(const double* from, size_t count) {
+  return {_mm512_maskz_loadu_pd(static_cast<__mmask8>((1U << count) - 1), from)};
 }
-MHMM_INLINE __m512d load_doubles(const float* from, __mmask8 mask) {
-  return _mm512_cvtps_pd(_mm256_maskz_loadu_ps(mask, from));
-}
-
-/// The first `count` values less their centres, subtracted in double precision.
-template <class Real, class Value>
-MHMM_INLINE Vec<Real> load_centred(const Value* values, const double* centre, size_t count) {
-  const auto eight = [&](size_t first) {
-    const auto mask = static_cast<__mmask8>(((1U << count) - 1) >> first);
-    return _mm512_sub_pd(load_doubles(values + first, mask), load_doubles(centre + first, mask));
-  };
-  if constexpr (std::is_same_v<Real, double>) {
-    return {eight(0)};
-  } else {
-    const __m512 low = _mm512_castps256_ps512(_mm512_cvtpd_ps(eight(0)));
-    return {_mm512_insertf32x8(low, _mm512_cvtpd_ps(eight(8)), 1)};
-  }
+MHMM_INLINE Vec<double> load_doubles(const float* from, size_t count) {
+  return {_mm512_cvtps_pd(_mm256_maskz_loadu_ps(static_cast<__mmask8>((1U << count) - 1), from))};
 }
 #else
-template <class Real>
-inline constexpr size_t least_transposed = lanes<Real>;
+inline constexpr size_t least_transposed = width;
 
-template <class Real, class Value>
-MHMM_INLINE Vec<Real> load_centred(const Value* values, const double* centre, size_t /*count*/) {
-  Real centred[lanes<Real>];
-  for (size_t l = 0; l < lanes<Real>; ++l) centred[l] = static_cast<Real>(values[l] - centre[l]);
-  return Vec<Real>::load(centred);
+template <class Value>
+MHMM_INLINE Vec<double> load_doubles(const Value* from, size_t /*count*/) {
+  double doubles[width];
+  for (size_t l = 0; l < width; ++l) doubles[l] = from[l];
+  return Vec<double>::load(doubles);
 }
 #endif
 
-/// Features [first, first + count) of L frames.
-template <class Real, class Value>
-MHMM_INLINE void transpose_block(const Value* const* frames, const double* centre, size_t first,
-                                 size_t count, Real* out) {
-  constexpr size_t L = lanes<Real>;
-  Vec<Real> block[L];
-  MHMM_UNROLL for (size_t l = 0; l < L; ++l) {
-    block[l] = load_centred<Real>(frames[l] + first, centre + first, count);
-  }
-  transpose(block);
-  MHMM_UNROLL for (size_t d = 0; d < L; ++d) {
-    if (d < count) block[d].store(out + (first + d) * L);
-  }
+MHMM_INLINE void store_as(Vec<double> values, double* to) { values.store(to); }
+MHMM_INLINE void store_as(Vec<double> values, float* to) {
+  double doubles[width];
+  values.store(doubles);
+  for (size_t l = 0; l < width; ++l) to[l] = static_cast<float>(doubles[l]);
 }
 
+/// Fills `width` lanes of `n_vectors` vectors, each lane from consecutive frames. However few the
+/// features, that is the transposition of one wide matrix. Returns the sum of the magnitudes.
 template <class Real, class Value>
-MHMM_INLINE void transpose_frames(const Value* const* frames, const double* centre,
-                                  size_t n_features, Real* out) {
-  constexpr size_t L = lanes<Real>;
-  if (n_features < least_transposed<Real>) {
-    for (size_t d = 0; d < n_features; ++d) {
-      Real row[L];
-      MHMM_UNROLL for (size_t l = 0; l < L; ++l) row[l] =
-          static_cast<Real>(frames[l][d] - centre[d]);
-      Vec<Real>::load(row).store(out + d * L);
-    }
-  } else if (n_features < L) {
-    transpose_block(frames, centre, 0, n_features, out);
-  } else {
-    for (size_t d = 0; d < n_features; d += L) {  // the last block overlaps the one before it
-      transpose_block(frames, centre, d + L <= n_features ? d : n_features - L, L, out);
-    }
-  }
-}
-
-/// False if a value is NaN or infinite, or so large that a sum overflows.
-template <class Real>
-bool all_finite(Table<Real> table, size_t n_vectors, size_t n_rows) {
-  using V = Vec<Real>;
+MHMM_INLINE Vec<double> transpose_runs(const Value* const* runs, const double* centre,
+                                       size_t n_features, size_t n_vectors, Table<Real> out) {
+  using V = Vec<double>;
+  const size_t n_values = n_vectors * n_features;
+  size_t feature = 0;
+  const auto write = [&](V values) {
+    const V centred = values - V::of(centre[feature]);
+    store_as(centred, at(out, 0, feature));
+    const bool wraps = ++feature == n_features;
+    out.data += wraps ? out.stride : 0;
+    feature = wraps ? 0 : feature;
+    return V{eigen::pabs(centred.raw)};
+  };
   V total = V::of(0);
-  for (size_t v = 0; v < n_vectors; ++v) {
-    V part = V::load(at(table, v));
-    for (size_t d = 1; d < n_rows; ++d) part = part + V::load(at(table, v, d));
+  const auto write_block = [&](size_t first, size_t count) {
+    V block[width];
+    MHMM_UNROLL for (size_t l = 0; l < width; ++l) block[l] = load_doubles(runs[l] + first, count);
+    transpose(block);
+    V part = write(block[0]);
+    MHMM_UNROLL for (size_t i = 1; i < width; ++i) {
+      if (i < count) part = part + write(block[i]);
+    }
     total = total + part;
+  };
+  size_t first = 0;
+  for (; first + width <= n_values; first += width) write_block(first, width);
+  if (n_values - first >= least_transposed) {
+    write_block(first, n_values - first);
+    return total;
   }
-  return all_greater(V::of(1), total - total);  // NOLINT(misc-redundant-expression): inf - inf
+  for (; first < n_values; ++first) {
+    double column[width];
+    MHMM_UNROLL for (size_t l = 0; l < width; ++l) column[l] = runs[l][first];
+    total = total + write(V::load(column));
+  }
+  return total;
 }
 
 /// `frame_at(type, vector, lane)` points to a frame whose values have the type of its first
-/// argument.
+/// argument. In the first `n_consecutive` vectors, each lane's frames follow one another.
+/// False if a value is NaN, or infinite or nearly so as a Real.
 template <class Real, class FrameAt>
-MHMM_INLINE bool load_frames(bool is_float32, size_t n_vectors, const double* centre,
-                             size_t n_features, Table<Real> out, const FrameAt& frame_at) {
+MHMM_INLINE bool load_frames(bool is_float32, size_t n_vectors, size_t n_consecutive,
+                             const double* centre, size_t n_features, Table<Real> out,
+                             const FrameAt& frame_at) {
+  using V = Vec<double>;
+  V total = V::of(0);
   const auto load_all = [&](auto type) {
-    for (size_t v = 0; v < n_vectors; ++v) {
-      const decltype(type)* frames[lanes<Real>];
-      MHMM_UNROLL for (size_t l = 0; l < lanes<Real>; ++l) frames[l] = frame_at(type, v, l);
-      transpose_frames(frames, centre, n_features, at(out, v));
+    for (size_t v = 0, count = n_consecutive; v < n_vectors; v += count, count = 1) {
+      for (size_t lane = 0; lane < lanes<Real>; lane += width) {
+        const decltype(type)* runs[width];
+        MHMM_UNROLL for (size_t l = 0; l < width; ++l) runs[l] = frame_at(type, v, lane + l);
+        total = total + transpose_runs(runs, centre, n_features, count,
+                                       Table<Real>{at(out, v) + lane, out.stride});
+      }
     }
   };
   is_float32 ? load_all(float{}) : load_all(double{});
-  return all_finite(out, n_vectors, n_features);
+  return all_greater(V::of(-lowest<Real>), total);
 }
 
 template <class Real>
 bool load(const Tile<Real>& tile, const double* centre, size_t n_features, Table<Real> out) {
-  return load_frames(tile.is_float32, tile.n_vectors, centre, n_features, out,
+  size_t n_consecutive = tile.stride == n_features ? tile.n_vectors : 1;
+  for (size_t l = 0; l < lanes<Real>; ++l) {
+    n_consecutive = tile.last[l] < n_consecutive ? tile.last[l] + 1 : n_consecutive;
+  }
+  return load_frames(tile.is_float32, tile.n_vectors, n_consecutive, centre, n_features, out,
                      [&](auto type, size_t v, size_t l) {
                        return static_cast<const decltype(type)*>(tile.frames[l]) +
                               (v < tile.last[l] ? v : tile.last[l]) * tile.stride;
@@ -119,7 +116,7 @@ bool load(const Tile<Real>& tile, const double* centre, size_t n_features, Table
 template <class Real>
 bool gather(const void* const* frames, bool is_float32, size_t n_vectors, const double* centre,
             size_t n_features, Table<Real> out) {
-  return load_frames(is_float32, n_vectors, centre, n_features, out,
+  return load_frames(is_float32, n_vectors, 1, centre, n_features, out,
                      [&](auto type, size_t v, size_t l) {
                        return static_cast<const decltype(type)*>(frames[v * lanes<Real> + l]);
                      });

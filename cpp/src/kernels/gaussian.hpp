@@ -1,12 +1,11 @@
 // Gaussian log-densities: -(cost at the mean + |z|^2), with z the whitened frame.
 #pragma once
 
-#include "kernels/simd.hpp"
+#include "kernels/prefetch.hpp"
 
 namespace mhmm::kernels::MHMM_ISA {
 
-/// A tile of this many vectors by this many components, or rows of a triangle, stays in registers.
-inline constexpr size_t tile_vectors = has_32_registers ? max_tile_vectors : 3;
+/// A tile of vectors by this many components, or rows of a triangle, stays in registers.
 inline constexpr size_t tile_rows = has_32_registers ? 4 : 3;
 
 /// Components [first, first + C) on N vectors.
@@ -38,10 +37,12 @@ MHMM_INLINE void diagonal_tile(const Gaussians<Real>& g, size_t first, Table<Rea
 }
 
 template <size_t N, class Real>
-void diagonal(const Gaussians<Real>& g, size_t first, size_t count, Table<Real> x,
-              Table<Real> out) {
-  in_blocks<has_32_registers || N == 1 ? 4 : 3>(
-      count, [&](size_t k, auto size) { diagonal_tile<N, size>(g, first + k, x, out); });
+void diagonal(const Gaussians<Real>& g, size_t first, size_t count, Table<Real> x, Table<Real> out,
+              Prefetcher<Real>& prefetcher) {
+  in_blocks<N == 1 ? 4 : tile_rows>(count, [&](size_t k, auto size) {
+    prefetcher.take_turn();
+    diagonal_tile<N, size>(g, first + k, x, out);
+  });
 }
 
 /// Rows [first, first + R) of z = triangle * x + shift, each given to `use(row, vector, z)`.
@@ -91,9 +92,10 @@ MHMM_INLINE V overflow_to_infinity(V x) {
 
 template <size_t N, class Real>
 void triangular(const Gaussians<Real>& g, size_t first, size_t count, Table<Real> x,
-                Table<Real> out) {
+                Table<Real> out, Prefetcher<Real>& prefetcher) {
   using V = Vec<Real>;
   for (size_t k = first; k < first + count; ++k) {
+    prefetcher.take_turn();
     V cost[N];
     MHMM_UNROLL for (size_t v = 0; v < N; ++v) cost[v] = V::of(g.costs[k]);
     whiten<N>(g, k, x, [&](size_t, size_t v, V z) { cost[v] = fma(z, z, cost[v]); });
@@ -104,7 +106,8 @@ void triangular(const Gaussians<Real>& g, size_t first, size_t count, Table<Real
 }
 
 template <size_t N, class Real>
-void density_tile(const Gaussians<Real>& g, Table<Real> x, Table<Real> out, Real* scratch) {
+void density_tile(const Gaussians<Real>& g, Table<Real> x, Table<Real> out, Real* scratch,
+                  Prefetcher<Real>& prefetcher) {
   using V = Vec<Real>;
   const Table<Real> moved{scratch, g.n_features * lanes<Real>};
   const auto components = g.form == Form::triangular ? triangular<N, Real> : diagonal<N, Real>;
@@ -114,27 +117,28 @@ void density_tile(const Gaussians<Real>& g, Table<Real> x, Table<Real> out, Real
         const V offset = V::of(g.offsets[k * g.n_features + d]);
         for (size_t v = 0; v < N; ++v) (V::load(at(x, v, d)) - offset).store(at(moved, v, d));
       }
-      components(g, k, 1, moved, out);
+      components(g, k, 1, moved, out, prefetcher);
     }
   } else if (g.form == Form::shared) {
     for (size_t k = 0; k < g.n_components; k += g.group) {
       whiten<N>(g, k / g.group, x,
                 [&](size_t d, size_t v, V z) { overflow_to_infinity(z).store(at(moved, v, d)); });
-      components(g, k, g.group, moved, out);
+      components(g, k, g.group, moved, out, prefetcher);
     }
   } else {
-    components(g, 0, g.n_components, x, out);
+    components(g, 0, g.n_components, x, out, prefetcher);
   }
 }
 
 template <class Real>
 void densities(const Gaussians<Real>& g, Table<Real> x, size_t n_vectors, Table<Real> out,
-               Real* scratch) {
-  size_t v = 0;
-  for (; v + tile_vectors <= n_vectors; v += tile_vectors) {
-    density_tile<tile_vectors>(g, from(x, v), from(out, v), scratch);
-  }
-  for (; v < n_vectors; ++v) density_tile<1>(g, from(x, v), from(out, v), scratch);
+               Real* scratch, const Upcoming& upcoming) {
+  const size_t turns_per_tile =
+      (g.n_components - 1) / (g.form == Form::triangular ? 1 : tile_rows) + 1;
+  Prefetcher<Real> prefetcher(upcoming, ((n_vectors - 1) / tile_vectors + 1) * turns_per_tile);
+  in_tiles(n_vectors, [&](size_t v, auto size) {
+    density_tile<size>(g, from(x, v), from(out, v), scratch, prefetcher);
+  });
 }
 
 }  // namespace mhmm::kernels::MHMM_ISA

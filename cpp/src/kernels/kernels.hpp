@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 
 // NOLINTBEGIN(*-avoid-c-arrays): std::array would bring inline functions into the interface
 namespace mhmm::kernels {
@@ -22,6 +23,10 @@ inline constexpr std::size_t panel_width = 16;
 /// whatever underflows is then below rounding in every sum that it belongs to.
 template <class Real>
 inline constexpr int safe_exponent = sizeof(Real) == sizeof(double) ? 470 : 48;
+
+/// A frame whose responsibility is this far below its component's highest adds nothing to the sums.
+template <class Real>
+inline constexpr Real below_rounding = std::numeric_limits<Real>::epsilon() / 16;
 
 /// Lane l of row r of vector v is at data[v * stride + r * L + l].
 template <class Real>
@@ -53,6 +58,12 @@ struct Tile {
   std::size_t stride;  ///< values from one vector's frame to the next one's
   std::size_t n_vectors;
   bool is_float32;
+};
+
+/// The frames that will be loaded next: `bytes` from each of L addresses.
+struct Upcoming {
+  const void* runs[max_lanes];
+  std::size_t bytes;
 };
 
 enum class Form : std::uint8_t { diagonal, triangular, shared };
@@ -145,16 +156,17 @@ struct Kernels {
 
   /// Scratch: max_tile_vectors * D rows.
   void (*densities)(const Gaussians<Real>& gaussians, Table<Real> frames, std::size_t n_vectors,
-                    Table<Real> out, Real* scratch);
+                    Table<Real> out, Real* scratch, const Upcoming& upcoming);
   /// Redoes the frames that have NaN. False if a value is infinite. Scratch: as for `impute`.
   bool (*marginalize)(const Gaussians<Real>& gaussians, Table<Real> frames, std::size_t n_vectors,
                       Table<Real> out, Real* scratch);
   /// Rules out what the labels do, and makes padding equally likely in all states.
   void (*apply_labels)(const Tables<Real>& tables, std::size_t n_states, std::size_t n_mix,
                        std::size_t n_vectors);
-  /// From components' log-densities to states' emissions and, with `shares`, components' shares.
+  /// From components' log-densities to states' emissions. Each component is left with its power,
+  /// in proportion to its share of its state.
   void (*mix)(const Tables<Real>& tables, std::size_t n_states, std::size_t n_mix,
-              std::size_t n_vectors, Scaling scaling, bool shares);
+              std::size_t n_vectors, Scaling scaling);
   /// Each state's log-density as it is, not relative to the frame's best.
   void (*sum_states)(Table<Real> components, Table<Real> out, std::size_t n_states,
                      std::size_t n_mix, std::size_t n_vectors);

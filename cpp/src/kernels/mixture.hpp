@@ -24,107 +24,139 @@ void apply_labels(const Tables<Real>& tables, size_t n_states, size_t n_mix, siz
   }
 }
 
-template <class Real>
-MHMM_INLINE Vec<Real> highest(const Real* rows, size_t count) {
-  using V = Vec<Real>;
-  V even = V::load(rows + (count - 1) * V::size);
-  V odd = even;
-  for (size_t i = 0; i + 1 < count; i += 2) {
-    even = max(even, V::load(rows + i * V::size));
-    odd = max(odd, V::load(rows + (i + 1) * V::size));
+/// The highest of `count` rows, in each of N vectors.
+template <size_t N, class Real>
+MHMM_INLINE void highest(Table<Real> rows, size_t count, Vec<Real> (&top)[N]) {
+  MHMM_UNROLL for (size_t v = 0; v < N; ++v) top[v] = Vec<Real>::load(at(rows, v));
+  for (size_t i = 1; i < count; ++i) {
+    MHMM_UNROLL for (size_t v = 0; v < N; ++v) top[v] =
+        max(top[v], Vec<Real>::load(at(rows, v, i)));
   }
-  return max(even, odd);
 }
 
-/// The sum of 2^(row - reference). With `Shares`, each row becomes its share of that sum.
-template <bool Shares, class Real>
-MHMM_INLINE Vec<Real> sum_powers(Real* rows, size_t count, Vec<Real> reference) {
+/// Turns each of `count` rows into 2^(row - reference), and sums them.
+template <size_t N, class Real>
+MHMM_INLINE void sum_powers(Table<Real> rows, size_t count, const Vec<Real> (&reference)[N],
+                            Vec<Real> (&total)[N]) {
   using V = Vec<Real>;
-  V total = V::of(0);
+  MHMM_UNROLL for (size_t v = 0; v < N; ++v) total[v] = V::of(0);
   for (size_t i = 0; i < count; ++i) {
-    const V power = exp2(V::load(rows + i * V::size) - reference);
-    if constexpr (Shares) power.store(rows + i * V::size);
-    total = total + power;
-  }
-  if constexpr (Shares) {
-    const V inverse = V::of(1) / max(total, V::of(least_normal<Real>));
-    for (size_t i = 0; i < count; ++i) {
-      (V::load(rows + i * V::size) * inverse).store(rows + i * V::size);
+    V power[N];
+    MHMM_UNROLL for (size_t v = 0; v < N; ++v) {
+      power[v] = exp2(V::load(at(rows, v, i)) - finite(reference[v]));
+    }
+    MHMM_UNROLL for (size_t v = 0; v < N; ++v) {
+      power[v].store(at(rows, v, i));
+      total[v] = total[v] + power[v];
     }
   }
-  return total;
 }
 
 /// log(the sum of 2^row) - shift.
-template <class Real>
-MHMM_INLINE Vec<Real> log_sum(Real* rows, size_t count, Vec<Real> shift) {
-  const Vec<Real> top = highest(rows, count);
-  return count == 1 ? top - shift : top - shift + log2(sum_powers<false>(rows, count, finite(top)));
+template <size_t N, class Real>
+MHMM_INLINE void log_sum(Table<Real> rows, size_t count, const Vec<Real> (&shift)[N],
+                         Table<Real> out) {
+  Vec<Real> top[N];
+  Vec<Real> total[N];
+  highest(rows, count, top);
+  if (count > 1) sum_powers(rows, count, top, total);
+  MHMM_UNROLL for (size_t v = 0; v < N; ++v) {
+    const Vec<Real> best = top[v] - finite(shift[v]);
+    (count > 1 ? best + log2(total[v]) : best).store(at(out, v));
+  }
 }
 
 template <class Real>
 void sum_states(Table<Real> components, Table<Real> out, size_t n_states, size_t n_mix,
                 size_t n_vectors) {
+  const Vec<Real> no_shift[] = {Vec<Real>::of(0)};
   for (size_t v = 0; v < n_vectors; ++v) {
     for (size_t j = 0; j < n_states; ++j) {
-      log_sum(at(components, v, j * n_mix), n_mix, Vec<Real>::of(0)).store(at(out, v, j));
+      log_sum(from(components, v, j * n_mix), n_mix, no_shift, from(out, v, j));
     }
   }
 }
 
-template <Scaling How, bool Shares, class Real>
-void mix_as(const Tables<Real> tables, size_t n_states, size_t n_mix, size_t n_vectors) {
+/// N vectors from `first` on.
+template <Scaling How, size_t N, class Real>
+MHMM_INLINE void mix_tile(const Tables<Real>& tables, size_t n_states, size_t n_mix, size_t first) {
   using V = Vec<Real>;
-  for (size_t v = 0; v < n_vectors; ++v) {
-    Real* rows = at(tables.components, v);
-    const V best = nearest_integer(highest(rows, n_states * n_mix));
-    const V shift = finite(best);
-    best.store(at(tables.marks, v, mark_shift));
-    for (size_t j = 0; j < n_states; ++j, rows += n_mix * V::size) {
-      Real* emission = at(tables.emission, v, j);
-      if constexpr (How == Scaling::plain) {
-        sum_powers<Shares>(rows, n_mix, shift).store(emission);
-      } else if constexpr (How == Scaling::wide) {
-        const V exponent = nearest_integer(highest(rows, n_mix));
-        sum_powers<Shares>(rows, n_mix, finite(exponent)).store(emission);
-        (exponent - shift).store(at(tables.emission_exponent, v, j));
-      } else {
-        log_sum(rows, n_mix, shift).store(emission);
-      }
-    }
+  V shift[N];
+  highest(from(tables.components, first), n_states * n_mix, shift);
+  MHMM_UNROLL for (size_t v = 0; v < N; ++v) {
+    shift[v] = nearest_integer(shift[v]);
+    shift[v].store(at(tables.marks, first + v, mark_shift));
   }
+  for (size_t j = 0; j < n_states; ++j) {
+    const Table<Real> rows = from(tables.components, first, j * n_mix);
+    V total[N];
+    if constexpr (How == Scaling::log) {
+      log_sum(rows, n_mix, shift, from(tables.emission, first, j));
+      continue;
+    } else if constexpr (How == Scaling::plain) {
+      sum_powers(rows, n_mix, shift, total);
+    } else {
+      V exponent[N];
+      highest(rows, n_mix, exponent);
+      MHMM_UNROLL for (size_t v = 0; v < N; ++v) {
+        exponent[v] = nearest_integer(exponent[v]);
+        (exponent[v] - finite(shift[v])).store(at(tables.emission_exponent, first + v, j));
+      }
+      sum_powers(rows, n_mix, exponent, total);
+    }
+    MHMM_UNROLL for (size_t v = 0; v < N; ++v) total[v].store(at(tables.emission, first + v, j));
+  }
+}
+
+template <Scaling How, class Real>
+void mix_as(const Tables<Real> tables, size_t n_states, size_t n_mix, size_t n_vectors) {
+  in_tiles(n_vectors,
+           [&](size_t v, auto size) { mix_tile<How, size>(tables, n_states, n_mix, v); });
 }
 
 template <class Real>
 void mix(const Tables<Real>& tables, size_t n_states, size_t n_mix, size_t n_vectors,
-         Scaling scaling, bool shares) {
-  auto* kernel = mix_as<Scaling::log, false, Real>;
-  shares = shares && n_mix > 1;
-  if (scaling == Scaling::plain) {
-    kernel = shares ? mix_as<Scaling::plain, true, Real> : mix_as<Scaling::plain, false, Real>;
-  } else if (scaling == Scaling::wide) {
-    kernel = shares ? mix_as<Scaling::wide, true, Real> : mix_as<Scaling::wide, false, Real>;
+         Scaling scaling) {
+  if (scaling == Scaling::plain) return mix_as<Scaling::plain>(tables, n_states, n_mix, n_vectors);
+  if (scaling == Scaling::wide) return mix_as<Scaling::wide>(tables, n_states, n_mix, n_vectors);
+  mix_as<Scaling::log>(tables, n_states, n_mix, n_vectors);
+}
+
+/// Shares a state's weight among its components, in proportion to their powers.
+template <size_t N, class Real>
+MHMM_INLINE void share_out(Table<Real> powers, size_t n_mix, Vec<Real> (&weight)[N]) {
+  using V = Vec<Real>;
+  V total[N];
+  MHMM_UNROLL for (size_t v = 0; v < N; ++v) total[v] = V::load(at(powers, v));
+  for (size_t m = 1; m < n_mix; ++m) {
+    MHMM_UNROLL for (size_t v = 0; v < N; ++v) total[v] = total[v] + V::load(at(powers, v, m));
   }
-  kernel(tables, n_states, n_mix, n_vectors);
+  MHMM_UNROLL for (size_t v = 0; v < N; ++v) {
+    weight[v] = weight[v] / max(total[v], V::of(least_normal<Real>));
+  }
+  for (size_t m = 0; m < n_mix; ++m) {
+    MHMM_UNROLL for (size_t v = 0; v < N; ++v) {
+      (V::load(at(powers, v, m)) * weight[v]).store(at(powers, v, m));
+    }
+  }
 }
 
 template <class Real>
 void responsibilities(const Tables<Real>& shared, size_t n_states, size_t n_mix, size_t n_vectors) {
   using V = Vec<Real>;
   const Tables<Real> tables = shared;
-  for (size_t v = 0; v < n_vectors; ++v) {
-    const V weight = V::load(at(tables.marks, v, mark_weight));
+  in_tiles(n_vectors, [&](size_t first, auto size) {
+    constexpr size_t N = size;
     for (size_t j = 0; j < n_states; ++j) {
-      const V state = V::load(at(tables.gamma, v, j)) * weight;
-      if (n_mix == 1) {
-        state.store(at(tables.gamma, v, j));
-        continue;
+      V weight[N];
+      MHMM_UNROLL for (size_t v = 0; v < N; ++v) {
+        weight[v] = V::load(at(tables.gamma, first + v, j)) *
+                    V::load(at(tables.marks, first + v, mark_weight));
+        if (n_mix == 1) weight[v].store(at(tables.gamma, first + v, j));
       }
-      for (size_t k = j * n_mix; k < (j + 1) * n_mix; ++k) {
-        (V::load(at(tables.components, v, k)) * state).store(at(tables.components, v, k));
-      }
+      if (n_mix > 1) share_out(from(tables.components, first, j * n_mix), n_mix, weight);
     }
-  }
+  });
 }
 
 }  // namespace mhmm::kernels::MHMM_ISA

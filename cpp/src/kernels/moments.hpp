@@ -21,14 +21,40 @@ MHMM_INLINE void sum_each(const Vec<Real>* values, Real* out) {
   }
 }
 
-template <size_t A, size_t B, class Real>
-void product_block(Table<Real> a, Table<Real> b, size_t n_vectors, Real* sums) {
+/// A table's rows as they are.
+template <class Real>
+struct Rows {
+  Table<Real> table;
+  MHMM_INLINE Vec<Real> operator()(size_t v, size_t j) const {
+    return Vec<Real>::load(at(table, v, j));
+  }
+};
+
+/// Products of pairs of a table's rows. Each is kept in `strip` as it is made.
+template <class Real>
+struct RowProducts {
+  Table<Real> table;
+  Table<Real> strip;
+  size_t left[block_columns];
+  size_t right[block_columns];
+  MHMM_INLINE Vec<Real> operator()(size_t v, size_t j) const {
+    const Vec<Real> value = Rows<Real>{table}(v, left[j]) * Rows<Real>{table}(v, right[j]);
+    value.store(at(strip, v, j));
+    return value;
+  }
+};
+
+/// out[i * out_stride + j] += the sum over frames of a_i * b_j, for A by B of them.
+template <size_t A, size_t B, class Real, class Columns>
+void product_block(Table<Real> a, const Columns& columns, size_t n_vectors, double* out,
+                   size_t out_stride) {
   using V = Vec<Real>;
+  const Columns b = columns;
   V total[A * B];
   MHMM_UNROLL for (V& value : total) value = V::of(0);
   for (size_t v = 0; v < n_vectors; ++v) {
     V right[B];
-    MHMM_UNROLL for (size_t j = 0; j < B; ++j) right[j] = V::load(at(b, v, j));
+    MHMM_UNROLL for (size_t j = 0; j < B; ++j) right[j] = b(v, j);
     MHMM_UNROLL for (size_t i = 0; i < A; ++i) {
       const V left = in_register(V::load(at(a, v, i)));
       MHMM_UNROLL for (size_t j = 0; j < B; ++j) {
@@ -36,61 +62,58 @@ void product_block(Table<Real> a, Table<Real> b, size_t n_vectors, Real* sums) {
       }
     }
   }
+  Real sums[A * B + max_lanes];
   sum_each<A * B>(total, sums);
-}
-
-/// Calls `add(i, j, sum)` for the rows of a against at most `block_columns` rows of b.
-template <class Real, class Add>
-MHMM_INLINE void product_strip(Table<Real> a, size_t a_rows, Table<Real> b, size_t b_rows,
-                               size_t n_vectors, const Add& add) {
-  with_constant<block_columns>(b_rows, [&](auto columns) {
-    in_blocks<block_rows>(a_rows, [&](size_t first, auto rows) {
-      constexpr size_t B = decltype(columns)::value;
-      Real sums[block_rows * block_columns + max_lanes];
-      product_block<rows, B>(from(a, 0, first), b, n_vectors, sums);
-      for (size_t i = 0; i < rows; ++i) {
-        for (size_t j = 0; j < B; ++j) add(first + i, j, sums[i * B + j]);
-      }
-    });
-  });
+  MHMM_UNROLL for (size_t i = 0; i < A; ++i) {
+    double row[B];  // a copy, so that the additions may go in vectors
+    MHMM_UNROLL for (size_t j = 0; j < B; ++j) row[j] = out[i * out_stride + j] + sums[i * B + j];
+    MHMM_UNROLL for (size_t j = 0; j < B; ++j) out[i * out_stride + j] = row[j];
+  }
 }
 
 template <class Real>
 void product(Table<Real> a, size_t a_rows, Table<Real> b, size_t b_rows, size_t n_vectors,
              double* out, size_t out_stride) {
-  for (size_t first = 0; first < b_rows; first += block_columns) {
-    product_strip(
-        a, a_rows, from(b, 0, first), b_rows - first, n_vectors,
-        [=](size_t i, size_t j, Real value) { out[i * out_stride + first + j] += value; });
-  }
+  in_blocks<block_columns>(b_rows, [&](size_t j, auto columns) {
+    const Rows<Real> strip{from(b, 0, j)};
+    in_blocks<block_rows>(a_rows, [&](size_t i, auto rows) {
+      product_block<rows, decltype(columns)::value>(from(a, 0, i), strip, n_vectors,
+                                                    out + i * out_stride + j, out_stride);
+    });
+  });
 }
 
-/// Responsibilities by the products z_i * z_j, which are built a strip at a time to stay in cache.
+/// Responsibilities by the products z_i * z_j, which are made a strip at a time to stay in cache.
+/// The first block of components makes the strip as it goes, which hides the wait for the frames.
 template <class Real>
 void shared_moments(const Moments<Real>& shared) {
-  using V = Vec<Real>;
   const Moments<Real> m = shared;
   const size_t n = m.n_features;
   const size_t n_sums = m.full ? (n + 1) * (n + 2) / 2 : 2 * n + 1;
-  const Table<Real> strip{m.scratch, block_columns * V::size};
+  RowProducts<Real> products{m.frames, {m.scratch, block_columns * lanes<Real>}, {}, {}};
   size_t i = 0;
   size_t j = 0;
   for (size_t first = 0; first < n_sums; first += block_columns) {
     const size_t count = n_sums - first < block_columns ? n_sums - first : block_columns;
-    size_t left[block_columns] = {};
-    size_t right[block_columns] = {};
     for (size_t s = 0, index = first; s < count; ++s, ++index) {
-      left[s] = m.full ? i : index > n ? index - n : index;
-      right[s] = m.full ? j : index > n ? index - n : 0;
+      products.left[s] = m.full ? i : index > n ? index - n : index;
+      products.right[s] = m.full ? j : index > n ? index - n : 0;
       j = j == i ? (++i, 0) : j + 1;
     }
-    for (size_t v = 0; v < m.n_vectors; ++v) {
-      MHMM_UNROLL for (size_t s = 0; s < block_columns; ++s) {
-        const V value = V::load(at(m.frames, v, left[s])) * V::load(at(m.frames, v, right[s]));
-        value.store(at(strip, v, s));
+    size_t done = 0;
+    if (count == block_columns) {
+      with_constant<block_rows>(m.n_components, [&](auto rows) {
+        product_block<rows, block_columns>(m.responsibilities, products, m.n_vectors,
+                                           m.sums + first, n_sums);
+        done = rows;
+      });
+    } else {
+      for (size_t s = 0; s < count; ++s) {
+        for (size_t v = 0; v < m.n_vectors; ++v) products(v, s);
       }
     }
-    product(m.responsibilities, m.n_components, strip, count, m.n_vectors, m.sums + first, n_sums);
+    product(from(m.responsibilities, 0, done), m.n_components - done, products.strip, count,
+            m.n_vectors, m.sums + done * n_sums + first, n_sums);
   }
 }
 
@@ -107,10 +130,16 @@ void own_full_moments(const Moments<Real> m) {
         (V::load(at(m.frames, v, first + s)) * weight).store(at(strip, v, s));
       }
     }
-    product_strip(from(m.frames, 0, first), n - first, strip, count, m.n_vectors,
-                  [&](size_t i, size_t j, Real value) {
-                    if (j <= i) m.sums[(first + i) * (first + i + 1) / 2 + first + j] += value;
-                  });
+    for (size_t top = first; top < n; top += block_rows) {
+      const size_t n_rows = n - top < block_rows ? n - top : block_rows;
+      double block[block_rows * block_columns] = {};
+      product(from(m.frames, 0, top), n_rows, strip, count, m.n_vectors, block, block_columns);
+      for (size_t i = top; i < top + n_rows; ++i) {
+        for (size_t s = 0; s < count && first + s <= i; ++s) {
+          m.sums[i * (i + 1) / 2 + first + s] += block[(i - top) * block_columns + s];
+        }
+      }
+    }
   }
 }
 
@@ -145,13 +174,12 @@ template <class Real>
 size_t significant(Table<Real> responsibilities, size_t n_components, size_t n_vectors, Real* peaks,
                    std::uint16_t* masks) {
   using V = Vec<Real>;
-  constexpr Real below_rounding = std::numeric_limits<Real>::epsilon() / 16;
   size_t count = 0;
   for (size_t k = 0; k < n_components; ++k) {
     V peak = V::of(peaks[k]);
     for (size_t v = 0; v < n_vectors; ++v) peak = max(peak, V::load(at(responsibilities, v, k)));
     peaks[k] = eigen::predux_max(peak.raw);
-    const V threshold = V::of(peaks[k] * below_rounding);
+    const V threshold = V::of(peaks[k] * below_rounding<Real>);
     for (size_t v = 0; v < n_vectors; ++v) {
       const unsigned mask = greater_lanes(V::load(at(responsibilities, v, k)), threshold);
       masks[k * n_vectors + v] = static_cast<std::uint16_t>(mask);

@@ -27,6 +27,8 @@ inline constexpr bool has_32_registers = true;
 #else
 inline constexpr bool has_32_registers = false;
 #endif
+/// Kernels work on this many vectors at once, so that their chains of operations overlap.
+inline constexpr size_t tile_vectors = has_32_registers ? max_tile_vectors : 3;
 
 template <class Real>
 inline constexpr Real infinity = std::numeric_limits<Real>::infinity();
@@ -76,13 +78,33 @@ MHMM_INLINE Table<Real> from(Table<Real> table, size_t vector, size_t row = 0) {
   return {at(table, vector, row), table.stride};
 }
 
+#ifdef EIGEN_VECTORIZE_AVX512
+/// Eigen turns each mask into a vector and back; this takes half the instructions.
+template <int Predicate, class P>
+MHMM_INLINE P blend(P a, P b, P then, P otherwise) {
+  if constexpr (P::size == 8) {
+    return {
+        _mm512_mask_mov_pd(otherwise.raw, _mm512_cmp_pd_mask(a.raw, b.raw, Predicate), then.raw)};
+  } else {
+    return {
+        _mm512_mask_mov_ps(otherwise.raw, _mm512_cmp_ps_mask(a.raw, b.raw, Predicate), then.raw)};
+  }
+}
+#endif
+
 template <class P>
 MHMM_INLINE P if_less(P a, P b, P then, P otherwise) {
+#ifdef EIGEN_VECTORIZE_AVX512
+  if constexpr (P::size > 1) return blend<_CMP_LT_OQ>(a, b, then, otherwise);
+#endif
   return {eigen::pselect(eigen::pcmp_lt(a.raw, b.raw), then.raw, otherwise.raw)};
 }
 
 template <class P>
 MHMM_INLINE P if_equal(P a, P b, P then, P otherwise) {
+#ifdef EIGEN_VECTORIZE_AVX512
+  if constexpr (P::size > 1) return blend<_CMP_EQ_OQ>(a, b, then, otherwise);
+#endif
   return {eigen::pselect(eigen::pcmp_eq(a.raw, b.raw), then.raw, otherwise.raw)};
 }
 
@@ -99,11 +121,6 @@ MHMM_INLINE typename P::Real sum(P x) {
 template <class P>
 MHMM_INLINE P nearest_integer(P x) {
   return {eigen::print(x.raw)};
-}
-
-template <class P>
-MHMM_INLINE P log2(P x) {
-  return {eigen::plog2(x.raw)};
 }
 
 /// Bit l is set where a > b in lane l.
@@ -131,42 +148,56 @@ MHMM_INLINE bool all_greater(P a, P b) {
   return greater_lanes(a, b) == (1U << P::size) - 1;
 }
 
+#ifdef EIGEN_VECTORIZE_AVX512
+/// The even or the odd lanes of a, and then those of b.
+template <class V>
+MHMM_INLINE V alternate_lanes(V a, V b, int odd) {
+  if constexpr (V::size == 8) {
+    const __m512i even = _mm512_set_epi64(14, 12, 10, 8, 6, 4, 2, 0);
+    return {_mm512_permutex2var_pd(a.raw, _mm512_add_epi64(even, _mm512_set1_epi64(odd)), b.raw)};
+  } else {
+    const __m512i even =
+        _mm512_set_epi32(30, 28, 26, 24, 22, 20, 18, 16, 14, 12, 10, 8, 6, 4, 2, 0);
+    return {_mm512_permutex2var_ps(a.raw, _mm512_add_epi32(even, _mm512_set1_epi32(odd)), b.raw)};
+  }
+}
+#endif
+
 template <class Real>
 MHMM_INLINE void transpose(Vec<Real>* rows) {
-  if constexpr (lanes<Real> > 1) {
-    eigen::PacketBlock<typename Vec<Real>::Raw, lanes<Real>> block;
-    MHMM_UNROLL for (size_t l = 0; l < lanes<Real>; ++l) block.packet[l] = rows[l].raw;
-    eigen::ptranspose(block);
-    MHMM_UNROLL for (size_t l = 0; l < lanes<Real>; ++l) rows[l].raw = block.packet[l];
+  constexpr size_t L = lanes<Real>;
+#ifdef EIGEN_VECTORIZE_AVX512
+  MHMM_UNROLL for (size_t span = 1; span < L; span *= 2) {
+    Vec<Real> dealt[L];
+    MHMM_UNROLL for (size_t l = 0; l < L; ++l) {
+      dealt[l] = alternate_lanes(rows[2 * l % L], rows[2 * l % L + 1], 2 * l >= L);
+    }
+    MHMM_UNROLL for (size_t l = 0; l < L; ++l) rows[l] = dealt[l];
   }
+#else
+  if constexpr (L > 1) {
+    eigen::PacketBlock<typename Vec<Real>::Raw, L> block;
+    MHMM_UNROLL for (size_t l = 0; l < L; ++l) block.packet[l] = rows[l].raw;
+    eigen::ptranspose(block);
+    MHMM_UNROLL for (size_t l = 0; l < L; ++l) rows[l].raw = block.packet[l];
+  }
+#endif
 }
 
 /// Lane l of the result is the sum over the lanes of rows[l].
 template <class Real>
 MHMM_INLINE Vec<Real> sum_lanes(Vec<Real>* rows) {
-  using V = Vec<Real>;
 #ifdef EIGEN_VECTORIZE_AVX512
-  // Each round adds neighbouring lanes and packs two rows into one: a third of a transposition.
-  MHMM_UNROLL for (size_t count = V::size / 2; count > 0; count /= 2) {
+  // Each round adds neighbouring lanes and packs two rows into one: half of a transposition.
+  MHMM_UNROLL for (size_t count = lanes<Real> / 2; count > 0; count /= 2) {
     MHMM_UNROLL for (size_t i = 0; i < count; ++i) {
-      const auto pick = [&](int odd) -> V {
-        if constexpr (V::size == 8) {
-          const __m512i even = _mm512_set_epi64(14, 12, 10, 8, 6, 4, 2, 0);
-          const __m512i index = _mm512_add_epi64(even, _mm512_set1_epi64(odd));
-          return {_mm512_permutex2var_pd(rows[2 * i].raw, index, rows[2 * i + 1].raw)};
-        } else {
-          const __m512i even =
-              _mm512_set_epi32(30, 28, 26, 24, 22, 20, 18, 16, 14, 12, 10, 8, 6, 4, 2, 0);
-          const __m512i index = _mm512_add_epi32(even, _mm512_set1_epi32(odd));
-          return {_mm512_permutex2var_ps(rows[2 * i].raw, index, rows[2 * i + 1].raw)};
-        }
-      };
-      rows[i] = pick(0) + pick(1);
+      rows[i] = alternate_lanes(rows[2 * i], rows[2 * i + 1], 0) +
+                alternate_lanes(rows[2 * i], rows[2 * i + 1], 1);
     }
   }
 #else
   transpose(rows);
-  MHMM_UNROLL for (size_t l = 1; l < V::size; ++l) rows[0] = rows[0] + rows[l];
+  MHMM_UNROLL for (size_t l = 1; l < lanes<Real>; ++l) rows[0] = rows[0] + rows[l];
 #endif
   return rows[0];
 }
@@ -205,6 +236,16 @@ MHMM_INLINE void in_blocks(size_t count, const Body& body) {
   for (size_t first = 0; first < count; first += Most) {
     with_constant<Most>(count - first, [&](auto size) { body(first, size); });
   }
+}
+
+/// Calls `body(first, size)` for whole tiles of vectors, and then for the rest one by one.
+template <class Body>
+MHMM_INLINE void in_tiles(size_t n_vectors, const Body& body) {
+  size_t v = 0;
+  for (; v + tile_vectors <= n_vectors; v += tile_vectors) {
+    body(v, std::integral_constant<size_t, tile_vectors>{});
+  }
+  for (; v < n_vectors; ++v) body(v, std::integral_constant<size_t, 1>{});
 }
 
 }  // namespace mhmm::kernels::MHMM_ISA

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/powers.hpp"
+#include "kernels/prefetch.hpp"
 
 namespace mhmm::kernels::MHMM_ISA {
 
@@ -24,6 +25,13 @@ MHMM_INLINE P get(const Real* rows, size_t row) {
 template <class P, class Real>
 MHMM_INLINE void put(Real* rows, size_t row, P value) {
   value.store(rows + row * lanes<Real>);
+}
+
+template <class P, class Real>
+MHMM_INLINE P sum_rows(const Real* rows, size_t count) {
+  P total = get<P>(rows, 0);
+  for (size_t row = 1; row < count; ++row) total = total + get<P>(rows, row);
+  return total;
 }
 
 /// Q values, in registers if Q is the constant N, and in the `index`th part of scratch if N is 0.
@@ -69,7 +77,8 @@ struct MaxPlus {
   }
   template <class P>
   MHMM_INLINE static P add_product(P total, P a, P b) {
-    return max(total, a + b);
+    // Some processors have separate units for FMA, and this leaves the adders to the maxima.
+    return max(total, P::size > 1 && has_32_registers ? fma(a, in_register(P::of(1)), b) : a + b);
   }
 };
 
@@ -116,10 +125,10 @@ MHMM_INLINE void multiply_panel(const Real* panel, size_t n_states, const Real* 
   }
 }
 
-/// out = in * matrix.
-template <class Ring, class P, size_t N, class Real>
-MHMM_INLINE void multiply(const Real* panels, size_t n_states, States<P, N>& in,
-                          States<P, N>& out) {
+/// out = in * matrix. A large product meanwhile fetches the Q rows at each of `wanted`.
+template <class Ring, class P, size_t N, class Real, class... Wanted>
+MHMM_INLINE void multiply(const Real* panels, size_t n_states, States<P, N>& in, States<P, N>& out,
+                          [[maybe_unused]] const Wanted*... wanted) {
   if constexpr (N > 0) {
     MHMM_UNROLL for (size_t i = 0; i < N; ++i) {
       MHMM_UNROLL for (size_t j = 0; j < N; ++j) {
@@ -136,6 +145,9 @@ MHMM_INLINE void multiply(const Real* panels, size_t n_states, States<P, N>& in,
     constexpr size_t most = has_32_registers ? panel_width : panel_width / 2;
     for (size_t j = 0; j < n_states; j += most) {
       const Real* panel = panels + (j - j % panel_width) * n_states + j % panel_width;
+      for (size_t byte = j * sizeof(P); byte < (j + most) * sizeof(P); byte += cache_line) {
+        (prefetch(wanted, byte), ...);
+      }
       with_constant<most / 4>((n_states - j + 3) / 4, [&](auto quads) {
         multiply_columns<Ring, 4 * quads>(panel, n_states, in, &out[j]);
       });

@@ -136,8 +136,7 @@ void backward_wide_steps(const Recursion<Real> r) {
       spread<P, Count>(r, t);
     }
     if (last || t == r.begin) {  // also keeps rounding from building up
-      P total = P::of(0);
-      for (size_t j = 0; j < n_states; ++j) total = total + get<P>(gammas, j);
+      const P total = sum_rows<P>(gammas, n_states);
       for (size_t j = 0; j < n_states; ++j) put(gammas, j, get<P>(gammas, j) / total);
     }
     const Real* predicted = step_of<P>(r.tables.emission, t);
