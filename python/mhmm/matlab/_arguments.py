@@ -10,11 +10,14 @@ from numpy.typing import NDArray
 from mhmm._arguments import Floats, count, real_array
 from mhmm.sequences import Sequences
 
+_FLOAT64 = np.dtype(np.float64)
 _KINDS_BY_LETTER = {"f": "full", "d": "diag", "s": "spherical"}
 
 
 def array(name: str, values: Any) -> Floats:
     """Return float64 in whatever layout it came; None is `[]`."""
+    if type(values) is np.ndarray and values.dtype is _FLOAT64:
+        return values
     if values is None:
         return np.empty((0, 0))
     if hasattr(values, "toarray"):  # a sparse matrix
@@ -118,8 +121,8 @@ def _is_cell_array(data: Any, n_features: int | None) -> bool:
 
 
 def _frames_first(name: str, values: Any, n_features: int | None, max_rank: int) -> NDArray[Any]:
-    given = real_array(name, values)
-    matrix = given
+    is_plain = type(values) is np.ndarray and values.dtype is _FLOAT64
+    matrix = given = values if is_plain else real_array(name, values)
     if given.ndim < 2:  # a row, unless it is the one column that `data[:, t]` gives
         matrix = given.reshape((-1, 1) if given.size == n_features else (1, -1))
     if not matrix.size:
