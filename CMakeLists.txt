@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(mhmm VERSION 0.1.0 LANGUAGES CXX)
 
-option(MHMM_PYTHON "Build the Python extension module" ${SKBUILD})
+option(MHMM_PYTHON "Build the Python extension module" OFF)
 option(MHMM_OPENMP "Use threads, if the compiler has OpenMP" ON)
 option(MHMM_INSTALL "Install the headers, the library and the CMake package" ${PROJECT_IS_TOP_LEVEL})
 option(MHMM_TESTS "Build the C++ tests, examples and benchmark" OFF)
