@@ -187,6 +187,7 @@ void bind_training(py::module_& module) {
   module.def("initialize", &run_initialize);
   module.def("gather", &gather);
   module.def("merge_costs", &merge_costs_of);
+  module.def("group_states", &detail::group_states);
 }
 
 }  // namespace mhmm::bindings

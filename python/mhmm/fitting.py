@@ -18,6 +18,7 @@ from mhmm.priors import Priors
 from mhmm.progress import Progress
 from mhmm.result import FitResult
 from mhmm.search import find_start
+from mhmm.search.numbering import in_stable_order
 from mhmm.sequences import Data
 from mhmm.stopping import gain_rule
 from mhmm.structure import Structure, checked_init
@@ -146,7 +147,10 @@ def fit(
         assert isinstance(start, Model)
         if start.feature_names is None and source.feature_names is not None:
             start = start.replace(feature_names=source.feature_names)
-        return loop.run(start, max_iter, marginal=method == "baum-welch" and labels is None)
+        result = loop.run(start, max_iter, marginal=method == "baum-welch" and labels is None)
+    if isinstance(plan, Model) or not (priors is None or priors._are_numbers):
+        return result
+    return in_stable_order(result, states=plan.states_alike and labels is None)
 
 
 def _plan(

@@ -71,6 +71,11 @@ class Structure:
     def ergodic(self) -> bool:
         return self.mask is None and not self.left_right
 
+    @property
+    def states_alike(self) -> bool:
+        """Whether any numbering of the states gives the same structure."""
+        return self.ergodic and self.end is None and len(set(self.n_mix)) == 1
+
     @functools.cached_property
     def ordered(self) -> bool:
         """Whether no step leads to an earlier state."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,8 @@ from mhmm.estep import EStep, Method
 from mhmm.model import Model
 from mhmm.sequences import Data, Sequences, as_sequences
 from mhmm.spans import sample_spans
+
+T = TypeVar("T")
 
 
 class TrainingData(Protocol):
@@ -26,8 +28,11 @@ class TrainingData(Protocol):
     def variance_floor(self) -> Floats | None:
         """(D,), or None if the statistics bring the floor of all the data."""
 
-    def sample(self, max_frames: int, seed: int) -> EStep:
+    def sample(self, max_frames: int, seed: int, extra: Integers | None = None) -> EStep:
         """Return the frames of `mhmm.spans.sample_spans`, with their labels and weights."""
+
+    def scan(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+        """Return `function(e_step, first_frame, *arguments)` of each part of the data, in order."""
 
     def e_step(
         self, method: Method, covariance: str | None
@@ -92,12 +97,15 @@ class InMemory:
             scores = scores[self._weights > 0] * self._weights[self._weights > 0]
         return float(scores[0] if len(scores) == 1 else scores.sum())
 
-    def sample(self, max_frames: int, seed: int) -> EStep:
+    def sample(self, max_frames: int, seed: int, extra: Integers | None = None) -> EStep:
         whole = self.e_step()
         if self.n_frames <= max_frames:
             return whole
-        spans = sample_spans(self.sequences.lengths, max_frames, seed, self._weights)
+        spans = sample_spans(self.sequences.lengths, max_frames, seed, self._weights, extra)
         return pick_frames(whole, spans.frames, self._threads, self._precision)
+
+    def scan(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+        return [function(self.e_step(), 0, *arguments)]
 
     def fingerprint(self) -> str:
         from mhmm.sources.fingerprint import fingerprint_in_memory

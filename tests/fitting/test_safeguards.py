@@ -87,7 +87,7 @@ def test_the_log_likelihood_never_falls(covariance):
 @pytest.mark.parametrize("covariance", KINDS)
 def test_without_safeguards_a_collapse_is_an_error(covariance):
     frames = np.repeat([[0.1, 0.3], [7.0, 1.1]], 20, axis=0)
-    with pytest.raises(mhmm.CollapseError, match=r"collapsed: feature \d.*regularize=True"):
+    with pytest.raises(mhmm.CollapseError, match=r"covariance.* collapsed: .*regularize=True"):
         mhmm.fit(frames, 2, covariance=covariance, regularize=False)
 
 

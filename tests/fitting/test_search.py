@@ -51,7 +51,7 @@ def test_uneven_segments_of_one_sequence_are_found():
 @pytest.mark.parametrize("topology", ["ergodic", "left-right"])
 def test_large_data_is_searched_on_a_sample_and_fitted_on_all(topology):
     rng = np.random.default_rng(0)
-    means = np.array([[0.0, 0], [2, 0], [2, 3]])
+    means = np.array([[0.0, 0], [2, 0], [2.5, 3]])
     sequences, _ = takes(rng, means, 3, 8000, 15000)
     result = mhmm.fit(sequences, 3, topology=topology)
     np.testing.assert_allclose(result.model.means[:, 0], means, atol=0.03)

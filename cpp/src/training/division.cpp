@@ -38,9 +38,9 @@ void cut_in_order(const FrameSample& sample, std::size_t n_states, bool evenly, 
 void cluster_by(const Points& frames, const std::vector<std::size_t>& runs, Division division,
                 std::size_t window, std::size_t n_clusters, Labels& labels, Random& random,
                 const Options& options) {
-  const Points points = standardised(frames);
+  Points points = standardised(frames);
   cluster(division == Division::spreads ? window_spreads(points, runs, window)
-                                        : window_means(points, runs, window),
+                                        : window_means(std::move(points), runs, window),
           n_clusters, labels, division != Division::random, random, options);
 }
 
@@ -53,14 +53,16 @@ class Numbering {
         steps_(count_steps(sample, clusters, size_)),
         edges_(size_ * size_),
         state_of_(size_) {
-    for (std::size_t r = 0; r + 1 < sample.runs.size(); ++r) {
-      double* first = &edges_[clusters[sample.runs[r]] * size_];
-      double* last = &edges_[clusters[sample.runs[r + 1] - 1] * size_];
-      for (std::size_t state = 0; state < size_; ++state) {
-        first[state] += structure.start[state] > 0 ? 1 : 0;
-        last[state] += structure.end.empty() || structure.end[state] > 0 ? 1 : 0;
+    const auto count = [&](const std::vector<std::size_t>& frames,
+                           const std::vector<double>& mask) {
+      for (const std::size_t i : frames) {
+        for (std::size_t state = 0; state < mask.size(); ++state) {
+          edges_[clusters[i] * size_ + state] += mask[state] > 0 ? 1 : 0;
+        }
       }
-    }
+    };
+    count(sample.firsts, structure.start);
+    count(sample.lasts, structure.end);
   }
 
   /// Each cluster's state: the best of some climbs from random orders.
@@ -153,6 +155,9 @@ void divide_states(const FrameSample& sample, const Structure& structure, const 
 void divide_components(const FrameSample& sample, const Structure& structure,
                        const StartOptions& start, const Labels& states, Labels& components,
                        Random& random, const Options& options) {
+  if (*std::max_element(structure.n_mix.begin(), structure.n_mix.end()) == 1) {
+    return std::fill(components.begin(), components.end(), 0);
+  }
   std::vector<std::vector<std::size_t>> members(structure.n_states);
   for (std::size_t i = 0; i < states.size(); ++i) members[states[i]].push_back(i);
   const Division division = structure.n_states == 1 ? start.division : Division::levels;

@@ -9,6 +9,7 @@
 #include "message.hpp"
 #include "mhmm/update.hpp"
 #include "training/division.hpp"
+#include "training/matrices.hpp"
 #include "training/scatter.hpp"
 
 namespace mhmm {
@@ -16,7 +17,9 @@ namespace {
 
 using detail::FrameSample;
 using detail::Labels;
+using detail::Points;
 using detail::reject;
+using Columns = std::vector<detail::ColumnMoments>;
 
 /// Of each row of transitions, the share that is spread over all the allowed steps.
 constexpr double spread_share = 0.03;
@@ -62,58 +65,82 @@ Labels labels_at(const std::int64_t* labels, const FrameSample& sample) {
   return picked;
 }
 
+/// The products of some frames' offsets from their mean, where a missing value has no offset.
+void add_products(const FrameSample& sample, const std::vector<std::size_t>& members,
+                  const double* mean, double* matrix) {
+  Points offsets = sample.frames.rows(members);
+  for (std::size_t i = 0; i < offsets.size; ++i) {
+    const double root = std::sqrt(sample.weights[members[i]]);
+    for (std::size_t d = 0; d < offsets.width; ++d) {
+      double& value = offsets.row(i)[d];
+      value = std::isnan(value) ? 0 : root * (value - mean[d]);
+    }
+  }
+  detail::sum_of_outers(offsets.values.data(), offsets.size, offsets.width, matrix);
+}
+
 /// The moments of groups of frames about their own means. A missing value takes the mean and the
 /// variance that its group has for that feature or, if it has none, those of `whole`.
 Statistics moments_of(const FrameSample& sample, const Labels& groups, std::size_t n_groups,
-                      bool full, const Statistics* whole) {
+                      bool full, const Columns& whole) {
   const std::size_t width = sample.frames.width;
+  const bool with_products = full && width > 1;
   Statistics sums;
   sums.n_features = width;
   sums.full = full;
   sums.counts.resize(n_groups);
-  sums.centres.resize(n_groups * width);
   sums.first.resize(n_groups * width);
+  sums.second.resize(n_groups * width * (full ? width : 1));
   std::vector<std::vector<std::size_t>> members(n_groups);
-  for (std::size_t i = 0; i < groups.size(); ++i) members[groups[i]].push_back(i);
-  detail::Scatter scatter(width, full);
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    sums.counts[groups[i]] += sample.weights[i];
+    if (with_products) members[groups[i]].push_back(i);
+  }
+  Columns columns = detail::column_moments(sample.frames, groups, n_groups, sample.weights.data());
+  for (std::size_t at = 0; at < columns.size(); ++at) {
+    if (columns[at].count == 0) columns[at] = whole[at % width];
+    sums.centres.push_back(columns[at].mean());
+  }
   for (std::size_t k = 0; k < n_groups; ++k) {
-    double* mean = &sums.centres[k * width];
-    std::vector<double> seen(width);
-    for (const std::size_t i : members[k]) {
-      sums.counts[k] += sample.weights[i];
-      for (std::size_t d = 0; d < width; ++d) {
-        if (std::isnan(sample.frames.row(i)[d])) continue;
-        seen[d] += sample.weights[i];
-        mean[d] += (sample.frames.row(i)[d] - mean[d]) * (sample.weights[i] / seen[d]);
-      }
+    if (with_products) {
+      add_products(sample, members[k], &sums.centres[k * width], &sums.second[k * width * width]);
     }
-    scatter.clear();
-    for (const std::size_t i : members[k]) {
-      const double* frame = sample.frames.row(i);
-      scatter.add_outer(sample.weights[i], [&](std::size_t d) {
-        return std::isnan(frame[d]) ? 0 : frame[d] - mean[d];
-      });
+    for (std::size_t d = 0, at = k * width; d < width; ++d, ++at) {
+      sums.second[full ? at * width + d : at] = sums.counts[k] * columns[at].variance();
     }
-    for (std::size_t d = 0; d < width; ++d) {
-      if (seen[d] > 0) {
-        scatter.diagonal(d) *= sums.counts[k] / seen[d];
-      } else if (whole != nullptr) {
-        mean[d] = whole->centres[d];
-        scatter.diagonal(d) = sums.counts[k] * (whole->second[d] / whole->counts[0]);
-      }
-    }
-    sums.second.insert(sums.second.end(), scatter.values().begin(), scatter.values().end());
   }
   return sums;
 }
 
-/// What a component without frames keeps: a frame's values, and the variances of all the data.
-Model blank_model(const Structure& structure, const FrameSample& sample, const Statistics& whole,
+/// A component that got no frames, as its state has too few distinct ones, becomes a twin of the
+/// state's heaviest. Left elsewhere, it would take stray frames from other states.
+void fill_empty_components(const Structure& structure, Statistics& sums) {
+  const std::size_t width = sums.n_features;
+  const std::size_t size = sums.second.size() / sums.counts.size();
+  for (std::size_t state = 0; state < sums.n_states; ++state) {
+    const std::size_t begin = state * sums.n_mix;
+    const double* counts = &sums.counts[begin];
+    for (std::size_t k = begin; k < begin + structure.n_mix[state]; ++k) {
+      if (sums.counts[k] > 0) continue;
+      const std::size_t twin = begin + (std::max_element(counts, counts + sums.n_mix) - counts);
+      sums.counts[k] = sums.counts[twin] /= 2;
+      for (std::size_t d = 0; d < width; ++d) {
+        sums.centres[k * width + d] = sums.centres[twin * width + d];
+      }
+      for (std::size_t i = 0; i < size; ++i) {
+        sums.second[k * size + i] = sums.second[twin * size + i] /= 2;
+      }
+    }
+  }
+}
+
+/// What a state without frames keeps: a frame's values, and the variances of all the data.
+Model blank_model(const Structure& structure, const FrameSample& sample, const Columns& whole,
                   const std::vector<double>& floor, detail::Random& random) {
   Parameters blank;
   blank.n_states = structure.n_states;
   blank.n_mix = *std::max_element(structure.n_mix.begin(), structure.n_mix.end());
-  blank.n_features = whole.n_features;
+  blank.n_features = whole.size();
   blank.start = structure.start;
   blank.transitions = structure.transitions;
   blank.end = structure.end;
@@ -123,12 +150,12 @@ Model blank_model(const Structure& structure, const FrameSample& sample, const S
       blank.weights.push_back(m < n_mix ? 1 / static_cast<double>(n_mix) : 0);
       const double* frame = sample.frames.row(random() % sample.frames.size);
       for (std::size_t d = 0; d < blank.n_features; ++d) {
-        const double variance = std::max(whole.second[d] / whole.counts[0], floor[d]);
+        const double variance = std::max(whole[d].variance(), floor[d]);
         if (floor[d] > 0 && variance < 1e-280) {
           reject("data: feature ", d, " varies by less than 1e-140, so its variance underflows; ",
                  "rescale it");
         }
-        blank.means.push_back(std::isnan(frame[d]) ? whole.centres[d] : frame[d]);
+        blank.means.push_back(std::isnan(frame[d]) ? whole[d].mean() : frame[d]);
         blank.covariances.push_back(floor[d] > 0 ? variance : 1);
       }
     }
@@ -177,8 +204,12 @@ Model initialize(const Sequences& data, const Structure& structure, const StartO
   exact.precision = Precision::float64;
 
   detail::Random random(start.seed);
-  const std::size_t limit = 16384 + n_components * (128 + (full ? 8 * n_features : 0));
-  const FrameSample sample = detail::sample_frames(data, evidence, shape.n_states, limit, random);
+  const bool by_component = shape.n_states == 1 && evidence.labels == nullptr;
+  const detail::Sampling sampling{2048 + n_components * (256 + (full ? 4 * n_features : 0)),
+                                  4 * std::clamp<std::size_t>(start.window, 2, 16),
+                                  by_component ? start.components : evidence.labels,
+                                  by_component ? n_mix : shape.n_states};
+  const FrameSample sample = detail::sample_frames(data, evidence, sampling, random);
   UpdateOptions estimate;
   estimate.fixed.start = true;
   estimate.covariance = shape.covariance;
@@ -188,7 +219,13 @@ Model initialize(const Sequences& data, const Structure& structure, const StartO
     reject("variance_floor has ", start.variance_floor.size(), " values for ", n_features,
            " features");
   }
-  const Statistics whole = moments_of(sample, Labels(sample.frames.size), 1, false, nullptr);
+  const Columns whole = detail::column_moments(sample.frames, {}, 1, sample.weights.data());
+  // With a floor from the caller, these frames may be a gap in larger data.
+  if (start.variance_floor.empty() &&
+      std::all_of(whole.begin(), whole.end(),
+                  [](const auto& column) { return column.count == 0; })) {
+    reject("data has no values to fit: the frames hold only NaN");
+  }
   const Model blank = blank_model(shape, sample, whole, estimate.variance_floor, random);
 
   Labels states = labels_at(evidence.labels, sample);
@@ -198,10 +235,11 @@ Model initialize(const Sequences& data, const Structure& structure, const StartO
   for (std::size_t i = 0; i < groups.size(); ++i) {
     groups[i] += states[i] * static_cast<std::int64_t>(n_mix);
   }
-  Statistics sums = moments_of(sample, groups, n_components, full, &whole);
+  Statistics sums = moments_of(sample, groups, n_components, full, whole);
   sums.n_states = shape.n_states;
   sums.n_mix = n_mix;
-  sums.n_frames = whole.counts[0];
+  sums.n_frames = std::accumulate(sums.counts.begin(), sums.counts.end(), 0.0);
+  fill_empty_components(shape, sums);
   sums.start.resize(shape.n_states);
   sums.transitions = detail::count_steps(sample, states, shape.n_states);
   estimate.priors = smoothing(shape, sums, sums.n_frames / static_cast<double>(groups.size()));

@@ -13,6 +13,16 @@ using Eigen::VectorXd;
 
 }  // namespace
 
+void sum_of_outers(const double* rows, std::size_t n_rows, std::size_t size, double* matrix) {
+  const auto n = static_cast<Index>(size);
+  Map<MatrixXd> sum(matrix, n, n);
+  sum.setZero();
+  if (n_rows == 0) return;
+  sum.selfadjointView<Eigen::Lower>().rankUpdate(
+      Map<const MatrixXd>(rows, n, static_cast<Index>(n_rows)));
+  sum.triangularView<Eigen::StrictlyUpper>() = sum.transpose();
+}
+
 bool exceeds(const double* matrix, const std::vector<double>& floor) {
   const auto size = static_cast<Index>(floor.size());
   MatrixXd excess = Map<const MatrixXd>(matrix, size, size);

@@ -6,6 +6,9 @@
 
 namespace mhmm::detail {
 
+/// Writes the sum of v v' over the `n_rows` row-major vectors v, symmetric to the bit.
+void sum_of_outers(const double* rows, std::size_t n_rows, std::size_t size, double* matrix);
+
 /// Whether matrix - diag(floor) is positive definite.
 bool exceeds(const double* matrix, const std::vector<double>& floor);
 

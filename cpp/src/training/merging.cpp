@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "message.hpp"
 #include "training/matrices.hpp"
+#include "training/points.hpp"
 #include "training/scatter.hpp"
 
 namespace mhmm::detail {
@@ -69,7 +71,115 @@ double path_gain(const Statistics& sums, std::size_t a, std::size_t b) {
   return gain;
 }
 
+/// States in groups, and the counts of steps between the groups. Row `n_groups` is the start.
+class Grouping {
+ public:
+  Grouping(const Statistics& sums, std::vector<std::size_t> groups, std::size_t n_groups)
+      : sums_(&sums),
+        groups_(std::move(groups)),
+        n_groups_(n_groups),
+        steps_((n_groups + 1) * n_groups) {
+    for (std::size_t j = 0; j < groups_.size(); ++j) {
+      step(n_groups, groups_[j]) += sums.start[j];
+      for (std::size_t i = 0; i < groups_.size(); ++i) step(groups_[i], groups_[j]) += count(i, j);
+    }
+  }
+
+  [[nodiscard]] const std::vector<std::size_t>& groups() const { return groups_; }
+
+  /// Makes swaps while they help, and returns `value`.
+  double climb() {
+    constexpr int most_sweeps = 6;
+    const double least_gain = 1e-7 * sums_->n_frames;
+    double best = value();
+    double before = -HUGE_VAL;
+    for (int sweep = 0; sweep < most_sweeps && best > std::exchange(before, best); ++sweep) {
+      for (std::size_t a = 0; a < groups_.size(); ++a) {
+        for (std::size_t b = 0; b < a; ++b) {
+          if (groups_[a] == groups_[b]) continue;
+          swap(a, b);
+          if (const double tried = value(); tried > best + least_gain) {
+            best = tried;
+          } else {
+            swap(a, b);
+          }
+        }
+      }
+    }
+    return best;
+  }
+
+ private:
+  double& step(std::size_t from, std::size_t to) { return steps_[from * n_groups_ + to]; }
+
+  [[nodiscard]] double count(std::size_t from, std::size_t to) const {
+    return sums_->transitions[from * groups_.size() + to];
+  }
+
+  void add(std::size_t i, double sign) {
+    step(n_groups_, groups_[i]) += sign * sums_->start[i];
+    for (std::size_t j = 0; j < groups_.size(); ++j) {
+      step(groups_[i], groups_[j]) += sign * count(i, j);
+      if (j != i) step(groups_[j], groups_[i]) += sign * count(j, i);
+    }
+  }
+
+  void swap(std::size_t a, std::size_t b) {
+    for (const auto& [i, group] : {std::pair{a, groups_[b]}, std::pair{b, groups_[a]}}) {
+      add(i, -1);
+      groups_[i] = group;
+      add(i, 1);
+    }
+  }
+
+  /// The log-likelihood of the path of groups and of the states within them, but for a constant.
+  double value() {
+    double sum = 0;
+    for (std::size_t g = 0; g < n_groups_; ++g) {
+      double leaving = 0;
+      double entering = step(n_groups_, g);
+      sum += count_log(entering);
+      for (std::size_t h = 0; h < n_groups_; ++h) {
+        sum += count_log(step(g, h));
+        leaving += step(g, h);
+        entering += step(h, g);
+      }
+      sum -= count_log(leaving) + count_log(entering);
+    }
+    return sum;
+  }
+
+  const Statistics* sums_;
+  std::vector<std::size_t> groups_;
+  std::size_t n_groups_;
+  std::vector<double> steps_;
+};
+
 }  // namespace
+
+std::vector<std::size_t> group_states(const Statistics& statistics,
+                                      const std::vector<std::size_t>& sizes, std::uint64_t seed) {
+  constexpr int n_climbs = 4;
+  statistics.check();
+  if (std::accumulate(sizes.begin(), sizes.end(), std::size_t{0}) != statistics.n_states) {
+    reject("the groups' sizes must add up to the number of states");
+  }
+  std::vector<std::size_t> groups;
+  for (std::size_t g = 0; g < sizes.size(); ++g) groups.insert(groups.end(), sizes[g], g);
+  Random random(seed);
+  std::vector<std::size_t> best = groups;
+  double most = -HUGE_VAL;
+  for (int climb = 0; climb < n_climbs; ++climb) {
+    for (std::size_t i = 0; i < groups.size(); ++i)
+      std::swap(groups[i], groups[random() % (i + 1)]);
+    Grouping grouping(statistics, groups, sizes.size());
+    if (const double value = grouping.climb(); value > most + 1e-7 * statistics.n_frames) {
+      most = value;
+      best = grouping.groups();
+    }
+  }
+  return best;
+}
 
 std::vector<double> merge_costs(const Statistics& statistics, const std::vector<double>& floor) {
   statistics.check();

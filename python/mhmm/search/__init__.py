@@ -9,19 +9,18 @@ from typing import Any
 import numpy as np
 
 from mhmm import _core
-from mhmm._arguments import Precision, Seed, seed_bits
+from mhmm._arguments import Floats, Integers, Precision, Seed, seed_bits
+from mhmm.em import EStep
 from mhmm.model import Model
 from mhmm.progress import Progress
-from mhmm.search.numbering import in_stable_order
-from mhmm.search.problem import Problem, Session
-from mhmm.search.strategy import search
+from mhmm.search.oversights import labelled_frames, surprises
+from mhmm.search.problem import Problem, Run, Session
+from mhmm.search.strategy import budget_for, search
 from mhmm.structure import Structure
 from mhmm.training_data import InMemory, TrainingData
 
-#: The search's work, in the units of `Problem.cost`, and its bounds in iterations on the sample.
-_BUDGET = 4e9
-_LEAST_ITERATIONS = 200
-_ITERATIONS_PER_UNIT = 40
+#: Fits of two samples are compared on all the data after this many updates.
+_TRIAL_ITERATIONS = 3
 #: The share of each row of transitions that is spread evenly before the last run.
 _RELEASE = 1e-3
 
@@ -39,24 +38,49 @@ def find_start(
     """Return the model that the run on all the data starts from."""
     bits = seed_bits(seed)
     structure = dataclasses.replace(structure, feature_names=source.feature_names or ())
-    data = source.sample(_sample_size(structure, source.n_features), bits)
+    size = _sample_size(structure, source.n_features)
+    data = source.sample(size, bits)
+    sampled = data.sequences.n_frames < source.n_frames
+    labelled: Integers = np.zeros(0, np.int64)
+    if sampled and data.labels is not None:
+        labelled = labelled_frames(source)
+        data = source.sample(size, bits, labelled)
+    session = Session(
+        np.random.default_rng(bits), _floor(source, data), threads, precision, progress
+    )
+
+    def best_for(sample: EStep) -> Model:
+        problem = Problem(sample, structure, session, **update_options)
+        # A sample may skip frames that a constrained path needs between its labels.
+        if n_starts == 1 or (sampled and labelled.size and not structure.ergodic):
+            return problem.start().model
+        best = search(problem, budget_for(problem), n_starts)
+        return _released(best.model, structure, update_options["fixed"])
+
+    model = best_for(data)
+    if not sampled or n_starts == 1 or sum(structure.n_mix) == 1:
+        return model
+    missed = surprises(source, data, model, threads=threads, precision=precision)
+    if not missed.size:
+        return model
+    # The second sample has too many surprises, so only all the data can tell which fit is better.
+    rival = best_for(source.sample(size, bits, np.concatenate([labelled, missed])))
+    problem = Problem(data, structure, session, **update_options)
+    expect = source.e_step("baum-welch", None)
+    runs = [
+        problem.advance(Run(it), _TRIAL_ITERATIONS, 0.1, expect=expect) for it in (model, rival)
+    ]
+    return problem.ranked(runs)[0].model
+
+
+def _floor(source: TrainingData, sample: EStep) -> Floats:
     floor = source.variance_floor
     if floor is None:
         assert isinstance(source, InMemory)
         floor = _core.variance_floor(source.sequences.core)
-    session = Session(np.random.default_rng(bits), floor, threads, precision, progress)
-    problem = Problem(data, structure, session, **update_options)
-    # A sample may skip frames that a constrained path needs, between its labels or to its end.
-    fragile = not structure.ergodic and data.labels is not None
-    if n_starts == 1 or (fragile and problem.n_frames < source.n_frames):
-        model = problem.start().model
-    else:
-        n_iter = max(_LEAST_ITERATIONS, _ITERATIONS_PER_UNIT * min(problem.n_units, 25))
-        best = search(problem, max(_BUDGET, n_iter * problem.cost), n_starts)
-        model = _released(best.model, structure, update_options["fixed"])
-    if not problem.has_even_priors:
-        return model
-    return in_stable_order(model, states=problem.is_symmetric and len(set(structure.n_mix)) == 1)
+    if not floor.any() and np.isnan(sample.sequences.frames).all():
+        raise ValueError("data has no values to fit: the frames hold only NaN")
+    return floor
 
 
 def _sample_size(structure: Structure, n_features: int) -> int:

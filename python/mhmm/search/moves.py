@@ -1,7 +1,7 @@
 """Growth by splitting, and split-and-merge moves. Both work on a division of the frames."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,8 @@ from mhmm.search.starts import settle
 
 #: A round of moves tries this many of the cheapest merges with as many of the best splits.
 _SHORTLIST = 3
+#: A move is not tried if it stands to lose this many nats, plus a twentieth of a unit's frames.
+_HOPELESS = 100
 
 
 class Split(NamedTuple):
@@ -34,10 +36,10 @@ def split_of(problem: Problem, frames: Integers) -> Split:
     elif not pair.is_mixture:
         kinds = [("levels", 1), ("levels", 7), ("spreads", 11)]
     runs = [pair.advance(pair.start(*kind), 2, 0.1) for kind in kinds]
-    best = pair.advance(max(runs, key=lambda run: run.rank), 6, 0.1)
+    best = pair.advance(pair.ranked(runs)[0], 6, 0.1)
     single = pair.with_units(1)
     whole = single.advance(single.start(), 5, 0.1)
-    gain = -math.inf if best.has_spike else best.objective - whole.objective
+    gain = best.target - whole.merit
     return Split(gain, frames[pair.units_of(best) == 1])
 
 
@@ -59,7 +61,7 @@ def grow(problem: Problem) -> Run:
         splits = splits_of(problem, units, n_units)
         gains = np.array([split.gain for split in splits])
         n_worthy = max(np.count_nonzero(gains >= gains.max() / 8), (n_units + 3) // 4)
-        chosen = np.argsort(-gains, kind="stable")[: min(n_worthy, problem.n_units - n_units)]
+        chosen = problem.best_first(gains)[: min(n_worthy, problem.n_units - n_units)]
         # The second half of a unit takes the number after it, which keeps an order in time.
         units += np.searchsorted(np.sort(chosen), units)
         for unit in chosen:
@@ -71,14 +73,15 @@ def grow(problem: Problem) -> Run:
         units = smaller.units_of(smaller.advance(smaller.start_from(units), 4, 1.0))
 
 
-def improve(problem: Problem, best: Run, limit: float, patience: int) -> Run:
-    """Free the unit that is needed least, split another with it, and keep the move if it gains."""
+def improve(
+    problem: Problem, best: Run, limit: float, neighbours: Callable[[Run], Iterator[Run]]
+) -> Run:
+    """Move to the first neighbour of the best run that beats it, until none does."""
+    margin = 5 * problem.tolerance * problem.nat
     while problem.session.spent < limit:
-        for units in _moves(problem, best, patience):
-            target = -math.inf if best.has_spike else best.objective
-            trial = settle(problem, problem.start_from(units), limit, target)
-            margin = 5 * problem.tolerance * problem.nat
-            if trial.rank > (not best.has_spike, best.objective + margin):
+        for start in neighbours(best):
+            trial = settle(problem, start, limit, best.target)
+            if (best.has_spike, trial.merit) > (trial.has_spike, best.merit + margin):
                 best = trial
                 break
             if problem.session.spent >= limit:
@@ -88,11 +91,11 @@ def improve(problem: Problem, best: Run, limit: float, patience: int) -> Run:
     return best
 
 
-def _moves(problem: Problem, run: Run, n_moves: int) -> Iterator[Integers]:
-    """Yield divisions of the frames that are one move from the run's, most promising first."""
+def moves_from(problem: Problem, run: Run, n_moves: int) -> Iterator[Integers]:
+    """Yield divisions of the frames that free one unit and split another, most promising first."""
     units = problem.units_of(run)
     splits = splits_of(problem, units, problem.n_units)
-    by_gain = sorted(range(problem.n_units), key=lambda unit: -splits[unit].gain)
+    by_gain = problem.best_first([split.gain for split in splits]).tolist()
     merges = _merges(problem, run, units)
     moves = [
         (splits[unit].gain - cost, kept, freed, unit, splits[unit])
@@ -103,9 +106,10 @@ def _moves(problem: Problem, run: Run, n_moves: int) -> Iterator[Integers]:
         if kept >= 0:
             again = split_of(problem, np.flatnonzero((units == kept) | (units == freed)))
             moves.append((again.gain - cost - 5 * problem.nat, kept, freed, kept, again))
-    moves.sort(key=lambda move: -move[0])
+    moves = [moves[i] for i in problem.best_first([move[0] for move in moves])]
+    least = -problem.nat * (_HOPELESS + 0.05 * problem.n_frames / problem.n_units)
     for promise, kept, freed, unit, split in moves[:n_moves]:
-        if promise == -math.inf:
+        if promise == -math.inf or (promise < least and not run.has_spike):
             return
         moved = np.where(units == freed, kept, units)
         if problem.structure.ordered and not problem.is_mixture:
@@ -124,11 +128,11 @@ def _merges(problem: Problem, run: Run, units: Integers) -> list[tuple[float, in
     kept, freed = np.triu_indices(problem.n_units, 1)
     if ordered:
         kept, freed = np.arange(problem.n_units - 1), np.arange(1, problem.n_units)
-    cheapest = costs[kept, freed].argsort(kind="stable")[:_SHORTLIST]
+    cheapest = problem.best_first(-costs[kept, freed])[:_SHORTLIST]
     merges = [(costs[kept[i], freed[i]], int(kept[i]), int(freed[i])) for i in cheapest]
     if not ordered:
         # A unit of stray frames, or a spike, is like no other one, yet the rest can share it out.
         sizes = np.bincount(units, minlength=problem.n_units)
         cost = 0.0 if run.has_spike else 0.3 * problem.nat * sizes.min()
         merges.append((cost, -1, int(sizes.argmin())))
-    return sorted(merges)
+    return [merges[i] for i in problem.best_first([-merge[0] for merge in merges])]

@@ -2,26 +2,26 @@
 
 import dataclasses
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mhmm import _core
 from mhmm._arguments import Floats, Integers, Precision, run_options
 from mhmm.em import EStep, MStep, Stop, StoppingRule, run_em
 from mhmm.model import Model
-from mhmm.notes import Action
 from mhmm.progress import Progress
+from mhmm.search.soundness import at_floor, has_spike, optimism
 from mhmm.stopping import objective_of
 from mhmm.structure import Structure
 from mhmm.training_data import pick_frames
 
-#: A component at the variance floor with less than this share of the frames is a spike.
-_SPIKE_SHARE = 0.05
 #: A run is given up if this many more gains like its last would not reach its target.
 _HOPEFUL_GAINS = 12
+#: Log-likelihoods within this many nats are equal.
+_SAME = 1e-3
 #: What a call costs whatever its size, in the units of `Problem.cost`.
 _CALL_COST = 4e5
 
@@ -37,6 +37,9 @@ class Session:
     progress: Progress
     spent: float = 0.0
 
+    def seed(self) -> int:
+        return int(self.random.integers(2**63))
+
 
 class Run(NamedTuple):
     """A model on its way up."""
@@ -48,10 +51,17 @@ class Run(NamedTuple):
     #: Of the last update.
     gain: float = math.inf
     has_spike: bool = False
+    #: The part of the objective that is owed to fitting a few frames too well.
+    optimism: float = 0.0
 
     @property
-    def rank(self) -> tuple[bool, float]:
-        return not self.has_spike, self.objective
+    def merit(self) -> float:
+        return self.objective - self.optimism
+
+    @property
+    def target(self) -> float:
+        """The objective that another run needs to beat this one."""
+        return -math.inf if self.has_spike else self.merit
 
 
 class Problem:
@@ -78,8 +88,6 @@ class Problem:
         self.n_units = structure.n_mix[0] if self.is_mixture else structure.n_states
         #: A run has settled when an update gains fewer nats than this.
         self.tolerance = max(0.005, 1e-5 * self.n_frames)
-        priors = update_options.get("priors")
-        self.has_even_priors = priors is None or priors._are_numbers
 
     @property
     def is_symmetric(self) -> bool:
@@ -119,7 +127,7 @@ class Problem:
             self.structure.core,
             division,
             window,
-            int(session.random.integers(2**63)),
+            session.seed(),
             data.labels if states is None else states,
             components,
             data.sequence_weights,
@@ -133,20 +141,50 @@ class Problem:
 
     def units_of(self, run: Run) -> Integers:
         """Draw each frame's unit from the posterior, so that overlapping ones keep their shape."""
+        if self.is_mixture:
+            return self.draw_components(run)
         self.session.spent += 2 * self.cost
         model, sequences = run.model._core, self.data.sequences.core
-        if self.is_mixture:
-            chances = _core.per_frame(model, sequences, "component_posteriors", self.options)
-            totals = chances[:, 0, :-1].cumsum(axis=1)
-            units: Integers = (totals < self.session.random.random((len(totals), 1))).sum(axis=1)
-            return units
-        seed = int(self.session.random.integers(2**63))
-        path = _core.sample_paths(model, sequences, 1, seed, self.options)[:, 0]
+        path = _core.sample_paths(model, sequences, 1, self.session.seed(), self.options)[:, 0]
         known = self.data.labels
         return path if known is None else np.where(known < 0, path, known)
 
-    def advance(self, run: Run, n_iter: int, tol: float, target: float = -math.inf) -> Run:
-        """Make up to `n_iter` updates, until one gains under `tol` or `target` is out of reach."""
+    def draw_components(self, run: Run) -> Integers:
+        """Draw each frame's component from the posterior, as state * M + m."""
+        self.session.spent += 2 * self.cost
+        model, sequences = run.model._core, self.data.sequences.core
+        chances = _core.per_frame(model, sequences, "component_posteriors", self.options)
+        totals = chances.reshape(self.n_frames, -1)[:, :-1].cumsum(axis=1)
+        drawn: Integers = (totals < self.session.random.random((self.n_frames, 1))).sum(axis=1)
+        return drawn
+
+    def best_first(self, values: ArrayLike) -> Integers:
+        """Return the order of log-likelihoods, where those that differ by rounding keep theirs.
+
+        Rounding depends on the data's units, so it must not choose the search's way.
+        """
+        nats = np.maximum(np.divide(values, self.nat), -1e300)
+        order: Integers = np.round((nats.max() - nats) / _SAME).argsort(kind="stable")
+        return order
+
+    def ranked(self, runs: Sequence[Run]) -> list[Run]:
+        """Return the runs, best first, and those with a spike last."""
+        ordered = [runs[i] for i in self.best_first([run.merit for run in runs])]
+        return sorted(ordered, key=lambda run: run.has_spike)
+
+    def advance(
+        self,
+        run: Run,
+        n_iter: int,
+        tol: float,
+        target: float = -math.inf,
+        *,
+        expect: Callable[[Model], _core.Statistics] | None = None,
+    ) -> Run:
+        """Make up to `n_iter` updates, until one gains under `tol` or `target` is out of reach.
+
+        `expect` is the E-step on other frames than the problem's.
+        """
         tol *= self.nat
         if abs(run.gain) <= tol:
             return run
@@ -166,13 +204,26 @@ class Problem:
 
         rule = StoppingRule(test, before_update=True, objective=self._objective)
         model, history, _, statistics = run_em(
-            model, self.data, self._maximize, max_iter=n_iter + 1, rule=rule, objectives=seen
+            model,
+            expect or self.data,
+            self._maximize,
+            max_iter=n_iter + 1,
+            rule=rule,
+            objectives=seen,
         )
         assert statistics is not None
         self.session.spent += (len(history) + 1) * self.cost
         self.session.progress.step("search", len(history) + 1, statistics.log_likelihood)
-        has_spike = _has_spike(self._maximize.actions, statistics)
-        return Run(model, last[-1], statistics, last[-1] - last[-2], has_spike)
+        counts = statistics.counts / self.nat
+        held = at_floor(self._maximize.actions, counts.shape)
+        return Run(
+            model,
+            last[-1],
+            statistics,
+            last[-1] - last[-2],
+            has_spike(model, counts, held, self.session.variance_floor),
+            self.nat * optimism(model, counts, held),
+        )
 
 
 def _cost(structure: Structure, n_frames: int, n_features: int) -> float:
@@ -182,21 +233,3 @@ def _cost(structure: Structure, n_frames: int, n_features: int) -> float:
     steps = 6 * n_states if structure.left_right else 3 * n_states**2
     update = 40 * n_components * gaussian + (4 * n_components * n_features**3 if full else 0)
     return _CALL_COST + update + n_frames * (n_components * (gaussian + 40) + steps + 100)
-
-
-def _has_spike(actions: list[Action], statistics: _core.Statistics) -> bool:
-    floored = [action for action in actions if action[0] in ("floored", "collinear")]
-    if not floored:
-        return False
-    counts = statistics.counts
-    # A floor that holds every component is a property of the data, such as a duplicated column.
-    per_state = floored[0][2] < 0
-    n_live = np.count_nonzero((counts.sum(axis=1) if per_state else counts) > 1e-6)
-    n_held = Counter(feature if kind == "floored" else kind for kind, _, _, feature in floored)
-    return any(
-        state >= 0
-        and n_held[feature if kind == "floored" else kind] < n_live
-        and counts[state, slice(None) if per_state else component].sum()
-        < _SPIKE_SHARE * statistics.n_frames
-        for kind, state, component, feature in floored
-    )

@@ -44,14 +44,14 @@ def race(problem: Problem, runs: list[Run], limit: float) -> Run:
     n_iter = _FIRST_HEAT
     while len(runs) > 1:
         runs = [problem.advance(run, n_iter, problem.tolerance) for run in runs]
-        runs = _distinct(problem, sorted(runs, key=lambda run: run.rank, reverse=True))
+        runs = _distinct(problem, problem.ranked(runs))
         n_kept = (len(runs) + 1) // 2
         runs, beaten = runs[:n_kept], runs[n_kept:] + beaten
         n_iter = min(2 * n_iter, _MOST_ITERATIONS)
     best = settle(problem, runs[0], limit)
     for run in beaten:  # a winner that has since collapsed gives way to those it beat
         if best.has_spike and not run.has_spike:
-            best = max(best, settle(problem, run, limit), key=lambda run: run.rank)
+            best = problem.ranked([best, settle(problem, run, limit)])[0]
     return best
 
 

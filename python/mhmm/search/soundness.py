@@ -1,0 +1,64 @@
+"""How far a fit's likelihood can be trusted when the search compares it with others."""
+
+import math
+from collections import defaultdict
+
+import numpy as np
+
+from mhmm._arguments import Floats
+from mhmm.model import Model
+from mhmm.notes import Action
+
+#: A point mass with less than this share of the frames is a spike.
+_SPIKE_SHARE = 0.05
+
+
+def at_floor(actions: list[Action], shape: tuple[int, ...]) -> dict[int, Floats]:
+    """Return, by feature, (Q, M) flags for the components that its floor holds.
+
+    Feature -1 stands for a spherical variance, and for a direction across the features.
+    """
+    held: dict[int, Floats] = defaultdict(lambda: np.zeros(shape, bool))
+    for kind, state, component, feature in actions:
+        if kind in ("floored", "collinear") and state >= 0:
+            flags = held[feature if kind == "floored" else -1]
+            flags[state, slice(None) if component < 0 else component] = True
+    return held
+
+
+def has_spike(model: Model, counts: Floats, held: dict[int, Floats], floor: Floats) -> bool:
+    """Whether components at a floor sit on a value that few frames have."""
+    least = _SPIKE_SHARE * counts.sum()
+    for feature, flags in held.items():
+        # A floor that holds every component is a property of the data, such as a copied column.
+        if counts[flags].min() >= least or flags[counts > 1e-6].all():
+            continue
+        features = slice(None) if feature < 0 else [feature]
+        means = model.means[flags][:, features]
+        for mean in means[counts[flags] < least]:
+            alike = (np.square(means - mean) <= floor[features]).all(axis=1)
+            if counts[flags][alike].sum() < least:
+                return True
+    return False
+
+
+def optimism(model: Model, counts: Floats, held: dict[int, Floats]) -> float:
+    """Return the nats that small components gain on their own frames and would lose on others."""
+    n_features, kind = model.n_features, model.covariance
+    block = n_features if kind == "full" else 1  # the features of one covariance matrix
+    n_parameters = n_features * (block + 3) / 2
+    live = counts > 0.1
+    total = 0.0
+    if kind in ("full", "diag"):
+        # The small-sample term of Akaike's criterion. Below one nat it is left out, so that
+        # fits with enough frames everywhere are ranked by their likelihood alone.
+        excess = n_parameters * (block + 2) / np.maximum(counts[live] - block - 2, block)
+        total += np.maximum(excess - 1, 0).sum()
+    if held and model.n_states > 1:
+        # A state that is a point mass has no use for more components, and they take stray frames
+        # from other states. They have to earn the price that BIC puts on them.
+        point_mass = np.any(list(held.values()), axis=0)
+        strays = point_mass.any(axis=1, keepdims=True) & ~point_mass & (model.weights > 0)
+        n_strays = np.count_nonzero(strays & (counts < _SPIKE_SHARE * counts.sum()))
+        total += n_strays * (n_parameters + 1) / 2 * math.log1p(counts.sum())
+    return float(total)
