@@ -1,6 +1,6 @@
 """Fits beyond memory and on a Dask cluster.
 
-python -m benchmarks.scale memory     # needs Linux, and 4.4 GB in the temporary folder
+python -m benchmarks.scale memory     # needs Linux, and 5.4 GB in the temporary folder
 python -m benchmarks.scale cluster
 """
 
@@ -26,7 +26,7 @@ from benchmarks.workloads import ROWS, Shape, draw
 CAP_BYTES = 1 << 30
 N_FILES = 40
 FILE_SHAPE = Shape(5, 3, "diag", 13, 1_000, 100)
-FILE_ITERATIONS = 5
+FILE_ITERATIONS = 3
 #: Arithmetic enough per frame that a second of it fits easily in memory.
 CLUSTER_SHAPE = Shape(16, 4, "full", 20, 500, 100)
 

@@ -168,6 +168,7 @@ REFUSED = {
         "no column 'y'; its columns are 'id', 't', 'x', 'z'",
     ),
     "name twice": (lines(f"x,{HEADER}", *(f"9,{row}" for row in ROWS)), "2 columns named 'x'"),
+    "spaces": ("0.5 1.5\n2.5 3.5\n", "--delimiter space"),
     "header only": (HEADER, "has no rows"),
     "empty": ("", "it is empty"),
     "encoding": (CLEAN.replace("007", "Zoë").encode("cp1252"), "--encoding cp1252"),

@@ -107,8 +107,9 @@ def test_bad_shards_are_named(client, folder):
 def test_client_must_be_a_client():
     with pytest.raises(TypeError, match=r"client must be a synchronous distributed\.Client"):
         cases.fit(SEQUENCES, client="scheduler")
-    with pytest.raises(ValueError, match="address is empty"):
-        sources.connect("")
+    for address in ("", " ", "127.0.0.1", "foo://127.0.0.1:1"):
+        with pytest.raises(ValueError, match="address must be like tcp://"):
+            sources.connect(address)
 
 
 class DieInNextTask(distributed.WorkerPlugin):

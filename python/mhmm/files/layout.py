@@ -45,6 +45,9 @@ def find_layout(lines: Sequence[str], delimiter: str, options: ReadOptions) -> L
         raise ValueError("it is empty")
     body = rows[len(rows) // 2 :]
     width = statistics.mode(len(row.cells) for row in body)
+    words = rows[-1].cells[0].split()
+    if width == 1 and rows[-1].has_word(0) and all(map(NUMBER.fullmatch, words)):
+        raise ValueError("its numbers have spaces between them; give --delimiter space")
     header = None if options.header is False else _header(rows, width, options)
     if header is None:
         n_titles = next(i for i, row in enumerate(rows) if _begins_data(row, width))

@@ -154,9 +154,14 @@ def connect(address: str) -> "Client":
     """Return a client of the Dask scheduler at an address such as "tcp://127.0.0.1:8786"."""
     with needs_extra("dask"):
         from distributed import Client
+        from distributed.comm import get_address_host_port
 
-    if not address.strip():  # Dask would start a cluster, or look for one in its settings
-        raise ValueError("the scheduler's address is empty")
+    try:  # given no address, Dask would start a cluster, or look for one in its settings
+        get_address_host_port(address)
+    except ValueError:
+        raise ValueError(
+            f"the scheduler's address must be like tcp://127.0.0.1:8786, not {address!r}"
+        ) from None
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except OSError:
