@@ -91,7 +91,8 @@ def mixture_calls(side: str, shape: Shape) -> Calls:
         "means_init": means,
         "precisions_init": np.linalg.inv(covariances) if kind == "full" else 1 / covariances,
     }
-    estimator = new(max_iter=0, **start).fit(X[:1000])
+    # scikit-learn cannot keep a start as it is.
+    estimator = new(max_iter=int(side == "peer"), **start).fit(few)
     return {
         "score_samples": lambda: estimator.score_samples(X),
         "predict_proba": lambda: estimator.predict_proba(X),

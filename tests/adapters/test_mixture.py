@@ -82,6 +82,12 @@ def test_every_start_finds_two_clusters(kind, init_params):
     assert agreement(mixture.set_params(n_init=10).fit_predict(X), truth) > 0.99
 
 
+def test_more_starts_never_give_a_worse_fit():
+    X = np.random.default_rng(0).uniform(size=(300, 3))
+    bounds = [GaussianMixture(6, n_init=n, random_state=0).fit(X).lower_bound_ for n in (1, 3, 9)]
+    assert bounds == sorted(bounds)
+
+
 def test_given_means_keep_their_order():
     X, truth = regimes()
     labels = GaussianMixture(2, means_init=[[4, 4], [1, 1]]).fit_predict(X)
