@@ -1,5 +1,6 @@
 """When `fit` has converged."""
 
+import itertools
 import numbers
 from collections.abc import Callable, Sequence
 
@@ -9,6 +10,8 @@ from mhmm.model import Model
 
 #: The most that the floors on probabilities can take from a model that did not obey them.
 _FLOORS_COST = 0.02
+#: An objective that has gone up and down for this many updates, to no new height, has settled.
+_CYCLE = 10
 
 
 def objective_of(maximize: MStep) -> Callable[[Model, Statistics], float]:
@@ -38,7 +41,20 @@ def gain_rule(tol: float, maximize: MStep, *, monotone: bool, precision: str) ->
         gain = objectives[-1] - objectives[-2]
         if abs(gain) <= tol * n_frames:
             return Stop.CONVERGED
+        if gain > 0 and _is_cycling(objectives, tol * n_frames):
+            return Stop.CONVERGED
         fell = gain < -_FLOORS_COST - rounding * (abs(objectives[-1]) + n_frames)
         return Stop.FELL if fell and monotone and not maximize.actions else None
 
     return StoppingRule(test, before_update=True, objective=objective)
+
+
+def _is_cycling(objectives: Sequence[float], least_gain: float) -> bool:
+    """A component on the edge of having enough frames is shrunk, widens, and narrows again."""
+    if len(objectives) < 2 * _CYCLE:
+        return False
+    recent = objectives[-2 * _CYCLE :]
+    if max(recent[_CYCLE:]) > max(recent[:_CYCLE]) + least_gain:
+        return False
+    rises = [after > before for before, after in itertools.pairwise(recent)]
+    return sum(a != b for a, b in itertools.pairwise(rises)) >= 4

@@ -15,7 +15,7 @@ from mhmm.model import Model
 from mhmm.progress import Progress
 from mhmm.search.oversights import labelled_frames, surprises
 from mhmm.search.problem import Problem, Run, Session
-from mhmm.search.strategy import budget_for, search
+from mhmm.search.strategy import best_run
 from mhmm.structure import Structure
 from mhmm.training_data import InMemory, TrainingData
 
@@ -54,7 +54,7 @@ def find_start(
         # A sample may skip frames that a constrained path needs between its labels.
         if n_starts == 1 or (sampled and labelled.size and not structure.ergodic):
             return problem.start().model
-        best = search(problem, budget_for(problem), n_starts)
+        best = best_run(problem, n_starts)
         return _released(best.model, structure, update_options["fixed"])
 
     model = best_for(data)

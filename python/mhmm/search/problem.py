@@ -85,6 +85,10 @@ class Problem:
         if data.sequence_weights is not None:
             self.nat = float(np.average(data.sequence_weights, weights=sequences.lengths))
         self.is_mixture = structure.n_states == 1
+        #: Whether there are several states, and mixtures within them.
+        self.is_nested = not self.is_mixture and max(structure.n_mix) > 1
+        #: Known states fix the numbering, which growth and moves would not respect.
+        self.may_renumber = self.is_mixture or data.labels is None
         self.n_units = structure.n_mix[0] if self.is_mixture else structure.n_states
         #: A run has settled when an update gains fewer nats than this.
         self.tolerance = max(0.005, 1e-5 * self.n_frames)
