@@ -3,7 +3,7 @@
 import contextlib
 import sys
 import time
-from typing import Any
+from typing import Any, Self
 
 from mhmm._extras import needs_extra
 
@@ -41,6 +41,9 @@ class Progress:
                 with contextlib.suppress(ModuleNotFoundError):
                     self._open()
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
         if self._bar is not None:
             self._bar.close()

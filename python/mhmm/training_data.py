@@ -47,7 +47,15 @@ class TrainingData(Protocol):
 class InMemory:
     """`Sequences` as `TrainingData`."""
 
-    __slots__ = ("_labels", "_precision", "_threads", "_weights", "feature_names", "sequences")
+    __slots__ = (
+        "_labels",
+        "_precision",
+        "_threads",
+        "_weights",
+        "feature_names",
+        "options",
+        "sequences",
+    )
     variance_floor = None
 
     def __init__(
@@ -64,6 +72,7 @@ class InMemory:
         self._weights = None if weights is None else checked_weights(weights, len(sequences))
         self._threads = threads
         self._precision: Precision = precision
+        self.options = run_options(threads, precision)
 
     def __enter__(self) -> Self:
         return self
@@ -91,8 +100,7 @@ class InMemory:
         )
 
     def log_likelihood(self, model: Model) -> float:
-        options = run_options(self._threads, self._precision)
-        scores = _core.score(model._core, self.sequences.core, options)
+        scores = _core.score(model._core, self.sequences.core, self.options)
         if self._weights is not None:
             scores = scores[self._weights > 0] * self._weights[self._weights > 0]
         return float(scores[0] if len(scores) == 1 else scores.sum())

@@ -10,7 +10,7 @@ from mhmm.model import Model
 from mhmm.notes import Action
 
 #: A point mass with less than this share of the frames is a spike.
-SPIKE_SHARE = 0.05
+_SPIKE_SHARE = 0.05
 
 
 def at_floor(actions: list[Action], shape: tuple[int, ...]) -> dict[int, Floats]:
@@ -28,7 +28,7 @@ def at_floor(actions: list[Action], shape: tuple[int, ...]) -> dict[int, Floats]
 
 def has_spike(model: Model, counts: Floats, held: dict[int, Floats], floor: Floats) -> bool:
     """Whether components at a floor sit on a value that few frames have."""
-    least = SPIKE_SHARE * counts.sum()
+    least = _SPIKE_SHARE * counts.sum()
     for feature, flags in held.items():
         # A floor that holds every component is a property of the data, such as a copied column.
         if counts[flags].min() >= least or flags[counts > 1e-6].all():
@@ -59,6 +59,6 @@ def optimism(model: Model, counts: Floats, held: dict[int, Floats]) -> float:
         # from other states. They have to earn the price that BIC puts on them.
         point_mass = np.any(list(held.values()), axis=0)
         strays = point_mass.any(axis=1, keepdims=True) & ~point_mass & (model.weights > 0)
-        n_strays = np.count_nonzero(strays & (counts < SPIKE_SHARE * counts.sum()))
+        n_strays = np.count_nonzero(strays & (counts < _SPIKE_SHARE * counts.sum()))
         total += n_strays * (n_parameters + 1) / 2 * math.log1p(counts.sum())
     return float(total)

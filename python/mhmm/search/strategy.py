@@ -12,7 +12,6 @@ from mhmm.search.mixtures import (
 )
 from mhmm.search.moves import grow, improve, moves_from, splits_of
 from mhmm.search.problem import Problem, Run
-from mhmm.search.soundness import SPIKE_SHARE
 from mhmm.search.starts import fresh_starts, race
 from mhmm.structure import Structure
 
@@ -43,10 +42,6 @@ def best_run(problem: Problem, n_starts: int | None) -> Run:
 
 def _probed(problem: Problem, run: Run) -> Run:
     """Return where EM takes a run. A small component may narrow for hundreds of iterations."""
-    assert run.statistics is not None
-    shares = run.statistics.counts[run.model.weights > 0] / run.statistics.n_frames
-    if shares.min() > SPIKE_SHARE:
-        return run
     n_iter = min(int(_BUDGET / 2 / problem.cost), _PROBE_ITERATIONS)
     return problem.advance(run, n_iter, 1e-7 * problem.n_frames)
 
