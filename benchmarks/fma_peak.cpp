@@ -48,6 +48,7 @@ int main(int argc, char** argv) {
   for (int trial = 0; trial < n_trials; ++trial) {
     const auto begin = std::chrono::steady_clock::now();
     std::vector<std::thread> threads;
+    threads.reserve(results.size());
     for (double& result : results) threads.emplace_back(multiply_add, 1e-9 * argc, &result);
     for (std::thread& thread : threads) thread.join();
     const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - begin;

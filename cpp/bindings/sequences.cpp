@@ -95,6 +95,8 @@ void bind_sequences(py::module_& module) {
                     const bool is_float32 = !arrays.empty() && is_native<float>(arrays[0]);
                     return is_float32 ? view_list<float>(arrays) : view_list<double>(arrays);
                   })
+      .def("offset", [](const HeldSequences& s,
+                        size_t i) { return s.view.offset(std::min(i, s.view.size())); })
       .def_property_readonly("n_sequences", [](const HeldSequences& s) { return s.view.size(); })
       .def_property_readonly("n_frames", [](const HeldSequences& s) { return s.view.n_frames(); })
       .def_property_readonly("n_features",

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from mhmm import _core
 from mhmm._arguments import Floats, Precision, Seed, count, floats, integers, run_options, seed_bits
-from mhmm.sequences import Data, as_sequences, sample_lengths
+from mhmm.sequences import Data, as_sequences, needs_source, sample_lengths
 
 if TYPE_CHECKING:
     from mhmm.stream import Stream
@@ -168,8 +168,15 @@ class Model:
         *,
         threads: int | None = None,
         precision: Precision = "float64",
+        client: Any = None,
     ) -> Floats:
-        """Return the (N,) log-likelihoods; -inf for an impossible sequence."""
+        """Return the (N,) log-likelihoods; -inf for an impossible sequence.
+
+        It also takes files, batches and a Dask `client`: see `mhmm.sources.score`.
+        """
+        if needs_source(data, client):
+            options: dict[str, Any] = {"client": client, "threads": threads, "precision": precision}
+            return score_all([self], data, lengths, **options)[:, 0]
         core = self._core
         sequences = as_sequences(data, lengths, core.feature_names)
         return _core.score(core, sequences.core, run_options(threads, precision))
@@ -339,6 +346,7 @@ def score_all(
     *,
     threads: int | None = None,
     precision: Precision = "float64",
+    client: Any = None,
 ) -> Floats:
     """Return the (N, number of models) log-likelihoods, in one pass over the data.
 
@@ -348,6 +356,12 @@ def score_all(
     >>> score_all([low, high], [np.zeros(3), np.full(4, 5.0)]).argmax(axis=1)
     array([0, 1])
     """
+    if needs_source(data, client):
+        from mhmm.sources import score
+
+        return score(
+            models, data, lengths=lengths, client=client, threads=threads, precision=precision
+        ).log_likelihood
     cores = [model._core for model in models]
     names = {core.feature_names for core in cores}
     if len(names) > 1:  # each model picks its own columns

@@ -1,6 +1,7 @@
 """The forms that data comes in, and results in the same forms."""
 
 import itertools
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, Self, TypeAlias
 
@@ -181,6 +182,13 @@ class Sequences:
             return (array.reshape(len(array), -1) for array in self._arrays)
         return iter(self.split(self.frames))
 
+    def __getitem__(self, index: int) -> NDArray[Any]:
+        """Return one sequence as a (T_i, D) view."""
+        index = range(len(self))[operator.index(index)]
+        if isinstance(self._arrays, list):
+            return self._arrays[index].reshape(-1, self.n_features)
+        return self.frames[self.core.offset(index) : self.core.offset(index + 1)]
+
     def __repr__(self) -> str:
         names = "" if self.feature_names is None else f" {list(self.feature_names)}"
         return (
@@ -271,6 +279,15 @@ def sample_lengths(n_frames: int | Sequence[int]) -> list[int]:
 def is_table(data: Any) -> bool:
     """Whether `data` has named columns, without importing a table library."""
     return hasattr(type(data), "columns") or hasattr(type(data), "column_names")
+
+
+def needs_source(data: Any, client: Any) -> bool:
+    """Whether the work goes through `mhmm.sources`: on a cluster, or a part at a time."""
+    if client is not None or type(data) in (np.ndarray, Sequences):
+        return client is not None
+    from mhmm.sources import is_external
+
+    return is_external(data)
 
 
 def _is_list_of_sequences(data: Any) -> bool:

@@ -110,13 +110,20 @@ def test_tied_covariances_must_be_equal():
         [np.zeros((4, 2)), np.zeros((1, 4, 2))],
         [np.zeros((4, 2)), None],
         [["a", "b"]],
-        "frames.csv",
+        {"a": 1.0},
         None,
     ],
 )
 def test_data_of_the_wrong_form_is_named(model, call, data):
     with pytest.raises((TypeError, ValueError), match="data"):
         getattr(model, call)(data)
+
+
+def test_only_scoring_takes_a_path(model):
+    with pytest.raises(FileNotFoundError, match=r"absent\.parquet"):
+        model.score("absent.parquet")
+    with pytest.raises(TypeError, match="data"):
+        model.decode("absent.parquet")
 
 
 @pytest.mark.kernels

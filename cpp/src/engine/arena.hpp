@@ -34,6 +34,12 @@ class Arena {
     return {take<Real>(n_vectors * stride), stride};
   }
 
+  /// A table with no gaps, as frames are loaded.
+  template <class Real>
+  kernels::Table<Real> take_frames(std::size_t n_vectors, std::size_t n_features) {
+    return {take_rows<Real>(n_vectors * n_features), n_features * kernels_for<Real>().lanes};
+  }
+
   [[nodiscard]] Position position() const { return position_; }
   /// Takes back all that was handed out since then.
   void rewind(Position position) { position_ = position; }

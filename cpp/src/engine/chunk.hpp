@@ -3,12 +3,14 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <limits>
 
 #include "engine/plan.hpp"
 #include "engine/problem.hpp"
 
 namespace mhmm::detail {
+
+/// Less data than this probably stays in the level 2 cache.
+inline constexpr std::size_t cached_bytes = std::size_t{512} << 10U;
 
 struct Span {
   std::size_t begin;
@@ -28,6 +30,8 @@ struct Chunk {
   std::size_t n_vectors;
   kernels::Tables<Real> tables;
   kernels::Tile<Real> tile;
+  bool all_count;  ///< every lane of every vector holds a frame that counts
+  kernels::Upcoming upcoming;
 
   [[nodiscard]] std::size_t begin() const { return first_vector << log_steps; }
   [[nodiscard]] std::size_t end() const { return (first_vector + n_vectors) << log_steps; }
@@ -56,34 +60,15 @@ struct Chunk {
     }
   }
 
-  /// Sets `tile` for the chunk's vectors.
-  void find_frames(const Problem& problem);
+  /// Sets `tile` and `all_count` for the chunk's vectors. True if the marks are as they were for
+  /// the batch's last chunk.
+  bool find_frames(const Problem& problem);
+  /// Sets `upcoming` to the frames of `count` vectors of a batch, from `vector` on.
+  void look_ahead(const Problem& problem, const Plan& plan, const Batch& batch, std::size_t vector,
+                  std::size_t count);
 };
 
-template <class Real>
-void Chunk<Real>::find_frames(const Problem& problem) {
-  tile.stride = problem.data.n_features() << log_steps;
-  tile.n_vectors = n_vectors;
-  tile.is_float32 = problem.data.is_float32();
-  for (std::size_t l = 0; l < lanes; ++l) {
-    const bool idle = !single && l >= n_pieces;
-    const Piece& piece = pieces[single || idle ? 0 : l];
-    const std::size_t time = begin() + (single ? l : 0);
-    const auto vectors_before = [&](std::size_t bound) -> int {
-      if (idle || bound <= time) return 0;
-      return static_cast<int>(std::min(((bound - time - 1) >> log_steps) + 1, n_vectors));
-    };
-    const int live = vectors_before(piece.length);
-    tile.frames[l] = problem.frame(piece.sequence, piece.begin + std::min(time, piece.length - 1));
-    tile.last[l] = idle ? tile.last[0] : static_cast<std::size_t>(std::max(live, 1) - 1);
-    tile.live[l] = static_cast<Real>(live);
-    tile.from[l] = static_cast<Real>(vectors_before(piece.from));
-    tile.to[l] = static_cast<Real>(vectors_before(piece.to));
-    tile.weight[l] = problem.weights == nullptr
-                         ? 1
-                         : std::max(static_cast<Real>(problem.weights[piece.sequence]),
-                                    std::numeric_limits<Real>::min());
-  }
-}
+extern template struct Chunk<double>;
+extern template struct Chunk<float>;
 
 }  // namespace mhmm::detail

@@ -31,18 +31,30 @@ class Tracer {
       trace_piece(chunk, p, n_steps);
       const Span span = chunk.counted(p);
       std::int64_t* out = states_ + problem_.data.offset(piece.sequence) + piece.begin;
-      for (size_t t = span.begin; t < span.end; ++t) out[t] = path_[t - chunk.begin()];
+      if (span.begin < span.end) {
+        std::copy_n(&path_[span.begin - chunk.begin()], span.end - span.begin, out + span.begin);
+      }
       meet(chunk, piece.seam_before, piece.from - 1);
       meet(chunk, piece.seam_after, piece.to - 1);
     }
   }
 
  private:
-  void trace_piece(const Chunk<Real> chunk, size_t p, size_t n_steps) {
+  void trace_piece(const Chunk<Real>& chunk, size_t p, size_t n_steps) {
     const size_t lanes = chunk.lanes;
-    const auto scores = [&](size_t i) {
-      return chunk.cell(chunk.tables.alpha, p, chunk.begin() + i);
-    };
+    const Real* first = chunk.cell(chunk.tables.alpha, p, chunk.begin());
+    const size_t stride = chunk.tables.alpha.stride;
+    if (!chunk.single)
+      return trace_steps(chunk, p, n_steps, [=](size_t i) { return first + i * stride; });
+    trace_steps(chunk, p, n_steps, [=, bits = chunk.log_steps](size_t i) {
+      return first + (i >> bits) * stride + (i & (lanes - 1));
+    });
+  }
+
+  /// `scores(i)` is the first row of the chunk's step i.
+  template <class Scores>
+  void trace_steps(const Chunk<Real>& chunk, size_t p, size_t n_steps, Scores scores) {
+    const size_t lanes = chunk.lanes;
     std::uint32_t state = next_[p];
     size_t i = n_steps;
     if (chunk.holds(chunk.pieces[p].length - 1)) {

@@ -22,7 +22,7 @@ class Emitter {
       : kernels_(kernels_for<Real>()),
         gaussians_(model.gaussians.view<Real>(weighted)),
         centre_(model.gaussians.frame_centre()),
-        frames_(arena.take_table<Real>(n_vectors, gaussians_.n_features)),
+        frames_(arena.take_frames<Real>(n_vectors, gaussians_.n_features)),
         scratch_(
             arena.take_rows<Real>(std::max(kernels::max_tile_vectors * gaussians_.n_features,
                                            missing_rows(gaussians_.form, gaussians_.n_features)))) {
@@ -31,14 +31,14 @@ class Emitter {
   /// Both return false if a value may be infinite.
   bool emit(const kernels::Tile<Real>& tile, const kernels::Upcoming& upcoming,
             kernels::Table<Real> out) {
-    const bool finite = kernels_.load(tile, centre_, gaussians_.n_features, frames_);
+    const bool finite = kernels_.load(tile, centre_, gaussians_.n_features, frames_.data);
     return densities(finite, tile.n_vectors, upcoming, out);
   }
 
   bool emit(const void* const* frames, bool is_float32, std::size_t n_vectors,
             kernels::Table<Real> out) {
-    const bool finite =
-        kernels_.gather(frames, is_float32, n_vectors, centre_, gaussians_.n_features, frames_);
+    const bool finite = kernels_.gather(frames, is_float32, n_vectors, centre_,
+                                        gaussians_.n_features, frames_.data);
     static constexpr kernels::Upcoming nothing{};
     return densities(finite, n_vectors, nothing, out);
   }

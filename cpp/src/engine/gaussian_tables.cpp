@@ -84,8 +84,8 @@ void GaussianTables::lay_out() {
   const size_t n = parameters_.n_features;
   size_t size = 0;
   const auto take = [&](size_t count) { return std::exchange(size, size + count); };
-  centre_ = take(n);
-  zeros_ = take(std::max(n, n_components_));
+  centre_ = take(n + kernels::max_lanes);
+  zeros_ = take(std::max(n + kernels::max_lanes, n_components_));
   distances_ = take(n_components_);
   costs_ = take(n_components_);
   unweighted_costs_ = take(n_components_);
@@ -128,6 +128,7 @@ void GaussianTables::find_centre() {
     }
     at(centre_)[d] = std::isfinite(moment) ? origin + moment / total : origin;
   }
+  for (size_t d = 0; d < kernels::max_lanes; ++d) at(centre_)[n + d] = at(centre_)[d];
 }
 
 void GaussianTables::whiten_diagonal(size_t k) {

@@ -37,9 +37,9 @@ class GaussianTables {
   [[nodiscard]] double variance(std::size_t component, std::size_t feature) const;
   void lay_out();
   void find_centre();
-  void whiten_diagonal(std::size_t component);
-  void whiten_matrix(std::size_t component, std::size_t triangle);
-  double shift(std::size_t component);
+  void whiten_diagonal(std::size_t k);
+  void whiten_matrix(std::size_t k, std::size_t index);
+  double shift(std::size_t k);
 
   const Parameters& parameters_;
   std::size_t n_components_;

@@ -49,7 +49,8 @@ MomentSums<Real>::MomentSums(const Problem& problem, const Centring& centring, A
       n_moments_(moment_count(n_features_, centring.full)),
       sums_(sums),
       sparse_share_(sparse_share_of(n_features_, n_components_, centring.full, kernels_.lanes)),
-      frames_(arena.take_table<Real>(backward_vectors, n_features_ + 1)),
+      frames_(arena.take_frames<Real>(backward_vectors, n_features_)),
+      ones_(arena.take_frames<Real>(backward_vectors, n_features_).data),
       scratch_(arena.take_rows<Real>(
           std::max(backward_vectors * kernels::max_strip_rows,
                    missing_rows(problem.model->gaussians.view<Real>().form, n_features_)))),
@@ -69,14 +70,14 @@ MomentSums<Real>::MomentSums(const Problem& problem, const Centring& centring, A
 template <class Real>
 kernels::Moments<Real> MomentSums<Real>::moments(Table<Real> responsibilities, size_t n_components,
                                                  size_t n_vectors, double* sums) const {
-  return {responsibilities, frames_,        n_components, n_features_,
-          n_vectors,        centring_.full, sums,         scratch_};
+  return {responsibilities, frames_,        ones_, n_components, n_features_,
+          n_vectors,        centring_.full, sums,  scratch_};
 }
 
 template <class Real>
 void MomentSums<Real>::set_ones(size_t n_vectors) {
   for (; n_ones_ < n_vectors; ++n_ones_) {
-    std::fill_n(frames_.data + n_ones_ * frames_.stride, kernels_.lanes, 1);
+    std::fill_n(ones_ + n_ones_ * frames_.stride, kernels_.lanes, 1);
   }
 }
 
@@ -99,13 +100,11 @@ bool MomentSums<Real>::may_be_sparse(Table<Real> responsibilities, size_t n_vect
 template <class Real>
 void MomentSums<Real>::add(const Chunk<Real>& chunk) {
   const size_t n_vectors = chunk.n_vectors;
-  kernels_.responsibilities(chunk.tables, problem_.n_states(), problem_.n_mix(), n_vectors);
+  if (problem_.n_mix() > 1 || !chunk.all_count || problem_.weights != nullptr) {
+    kernels_.responsibilities(chunk.tables, problem_.n_states(), problem_.n_mix(), n_vectors);
+  }
   const Table<Real> weights = problem_.n_mix() == 1 ? chunk.tables.gamma : chunk.tables.components;
   const kernels::Tile<Real>& tile = chunk.tile;
-  const auto load = [&] {
-    return kernels_.load(tile, centring_.shared, n_features_,
-                         {frames_.data + kernels_.lanes, frames_.stride});
-  };
 
   const bool masked = !centring_.apart.empty() || may_be_sparse(weights, n_vectors);
   const auto n_pairs = static_cast<double>(n_components_ * n_vectors * kernels_.lanes);
@@ -120,11 +119,11 @@ void MomentSums<Real>::add(const Chunk<Real>& chunk) {
       }
       std::fill_n(masks_ + k * n_vectors, n_vectors, 0);
     }
-    share = load();
+    share = kernels_.load(tile, centring_.shared, n_features_, frames_.data);
   }
   if (share) {
     set_ones(n_vectors);
-    kernels_.shared_moments(moments(weights, n_components_, n_vectors, sums_));
+    kernels_.shared_moments(moments(weights, n_components_, n_vectors, sums_), chunk.upcoming);
     return;
   }
   if (!masked) find_significant(weights, n_vectors);
@@ -169,7 +168,7 @@ void MomentSums<Real>::flush(size_t k) {
   const double* centre = centring_.centres.data() + k * n_features_;
   const auto task = moments({weights, lanes}, 1, n_vectors, sums_ + k * n_moments_);
   if (!kernels_.gather(frames, problem_.data.is_float32(), n_vectors, centre, n_features_,
-                       {frames_.data + lanes, frames_.stride})) {
+                       frames_.data)) {
     if (std::is_same_v<Real, float>) throw NeedsDouble();
     const double* mean = problem_.model->parameters.means.data() + k * n_features_;
     for (size_t d = 0; d < n_features_; ++d) offset_[d] = mean[d] - centre[d];

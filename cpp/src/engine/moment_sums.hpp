@@ -17,7 +17,7 @@ namespace mhmm::detail {
 /// What the moments are taken about.
 struct Centring {
   bool full = false;
-  const double* shared = nullptr;  ///< (D)
+  const double* shared = nullptr;  ///< (D), as `Kernels::load` takes it
   std::vector<double> centres;     ///< (K, D)
   std::vector<std::size_t> apart;  ///< the components whose centre is not `shared`
 };
@@ -58,7 +58,8 @@ class MomentSums {
   /// The share of frames below which queueing is the faster way.
   double sparse_share_;
 
-  kernels::Table<Real> frames_;  ///< a row of ones, and then the features
+  kernels::Table<Real> frames_;
+  Real* ones_;
   std::size_t n_ones_ = 0;
   Real* scratch_;
   Real* peaks_;

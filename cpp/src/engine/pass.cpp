@@ -17,8 +17,6 @@ constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
 /// A forward chunk's tables should fit in this, to stay in the level 1 cache.
 constexpr size_t chunk_bytes = size_t{28} << 10U;
 
-/// Less data than this is probably in the level 2 cache already.
-constexpr size_t cached_bytes = size_t{512} << 10U;
 constexpr size_t operations_per_poll = size_t{1} << 17U;
 
 template <class Real>
@@ -47,7 +45,11 @@ Pass<Real>::Pass(const Problem& problem, const Plan& plan, size_t job, Seams& se
       vectors_per_poll_(operations_per_poll /
                         (problem.chain.n_edges() +
                          problem.n_states() * problem.n_mix() * (16 + problem.data.n_features()))) {
-  if (problem.model != nullptr) emitter_.emplace(*problem.model, arena, forward_vectors_);
+  if (problem.model != nullptr) {
+    emitter_.emplace(*problem.model, arena, forward_vectors_);
+  } else {
+    given_ = arena.take_frames<Real>(forward_vectors_, problem.n_states()).data;
+  }
 }
 
 template <class Real>
@@ -77,6 +79,7 @@ void Pass<Real>::lay_out(const Batch& batch, Scaling scaling) {
   chunk_.lanes = lanes;
   chunk_.single = batch.single;
   chunk_.scaling = scaling;
+  chunk_.all_count = false;
   chunk_.log_steps = 0;
   while (batch.single && (size_t{1} << chunk_.log_steps) < lanes) ++chunk_.log_steps;
   chain_ = &problem_.chain.view<Real>(scaling);
@@ -168,11 +171,12 @@ void Pass<Real>::read_table(const kernels::Tile<Real>& tile) {
   const kernels::Table<Real> out = chunk_.tables.components;
   const size_t n_states = problem_.n_states();
   auto* zeros = reinterpret_cast<double*>(scratch_);
-  std::fill_n(zeros, n_states, 0);
-  kernels_.load(tile, zeros, n_states, out);
+  std::fill_n(zeros, n_states + kernels::max_lanes, 0);
+  const size_t n_values = n_states * chunk_.lanes;
+  kernels_.load(tile, zeros, n_states, given_);
   for (size_t v = 0; v < tile.n_vectors; ++v) {
-    Real* values = out.data + v * out.stride;
-    for (size_t i = 0; i < n_states * chunk_.lanes; ++i) values[i] *= static_cast<Real>(log2_e);
+    std::transform(given_ + v * n_values, given_ + (v + 1) * n_values, out.data + v * out.stride,
+                   [](Real value) { return value * static_cast<Real>(log2_e); });
   }
 }
 
@@ -207,38 +211,23 @@ void Pass<Real>::apply_evidence(const kernels::Tile<Real>& tile) {
 
 template <class Real>
 void Pass<Real>::mark() {
-  chunk_.find_frames(problem_);
-  kernels_.mark(chunk_.tile, chunk_.tables.marks);
-}
-
-/// The frames of the chunk after this one, which may be in the job's next batch.
-template <class Real>
-void Pass<Real>::look_ahead() {
-  size_t vector = chunk_.first_vector + chunk_.n_vectors;
-  const size_t next = vector < n_vectors_ ? batch_ : batch_ + 1;
-  upcoming_.bytes = 0;
-  if (next == plan_.job_starts[job_ + 1] ||
-      problem_.data.n_frames() * problem_.frame_bytes() < cached_bytes)
-    return;
-  if (next != batch_) vector = 0;
-  const Batch& batch = plan_.batches[next];
-  for (size_t l = 0; l < chunk_.lanes; ++l) {
-    const Piece& piece = plan_.pieces[batch.first_piece + std::min(l, batch.n_pieces - 1)];
-    const size_t time = batch.single ? vector * chunk_.lanes + l * forward_vectors_ : vector;
-    upcoming_.runs[l] = problem_.frame(piece.sequence, piece.begin + std::min(time, piece.length));
-  }
-  const size_t n_steps = plan_.pieces[batch.first_piece].length - vector;
-  upcoming_.bytes = std::min(n_steps, forward_vectors_) * problem_.frame_bytes();
+  if (!chunk_.find_frames(problem_)) kernels_.mark(chunk_.tile, chunk_.tables.marks);
 }
 
 template <class Real>
 void Pass<Real>::emit() {
   mark();
-  look_ahead();
+  const size_t next = chunk_.first_vector + chunk_.n_vectors;
+  chunk_.upcoming.bytes = 0;
+  if (next < n_vectors_) {
+    chunk_.look_ahead(problem_, plan_, plan_.batches[batch_], next, forward_vectors_);
+  } else if (batch_ + 1 < plan_.job_starts[job_ + 1]) {
+    chunk_.look_ahead(problem_, plan_, plan_.batches[batch_ + 1], 0, forward_vectors_);
+  }
   const kernels::Tile<Real>& tile = chunk_.tile;
   if (!emitter_) {
     read_table(tile);
-  } else if (!emitter_->emit(tile, upcoming_, chunk_.tables.components)) {
+  } else if (!emitter_->emit(tile, chunk_.upcoming, chunk_.tables.components)) {
     reject_infinite(problem_.data);
   }
   apply_evidence(tile);
@@ -387,6 +376,14 @@ void Pass<Real>::sweep_backward(const Visit& visit) {
       end -= n_vectors;
       select(end, n_vectors);
       if (smooths()) step_backward();
+      // Frames that were loaded long ago have left the cache.
+      const size_t earlier =
+          (n_vectors_ - end) * kernels_.lanes * problem_.frame_bytes() > cached_bytes
+              ? std::min(end, n_vectors + 1)
+              : 0;
+      chunk_.upcoming.bytes = 0;
+      if (earlier > 0)
+        chunk_.look_ahead(problem_, plan_, plan_.batches[batch_], end - earlier, earlier);
       visit(chunk_);
     }
   }

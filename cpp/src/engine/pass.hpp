@@ -47,7 +47,7 @@ class Pass {
   [[nodiscard]] kernels::Recursion<Real> recursion(bool at_edge, Real* carry) const;
   void set_start();
   void mark();
-  void look_ahead();
+
   void emit();
   void read_table(const kernels::Tile<Real>& tile);
   void apply_evidence(const kernels::Tile<Real>& tile);
@@ -74,12 +74,13 @@ class Pass {
   std::size_t vectors_per_poll_;
   std::size_t unpolled_vectors_ = 0;
   std::optional<Emitter<Real>> emitter_;
+  Real* given_ = nullptr;  ///< the caller's log-densities, if there is no model
   double* edge_counts_ = nullptr;
 
   // The current batch.
   std::size_t batch_ = 0;
   Chunk<Real> chunk_{};
-  kernels::Upcoming upcoming_{};
+
   const ChainView<Real>* chain_ = nullptr;
   kernels::Tables<Real> tables_{};
   std::size_t n_vectors_ = 0;

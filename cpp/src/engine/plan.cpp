@@ -73,7 +73,7 @@ class Planner {
       if (problem_.weights != nullptr && problem_.weights[s] == 0) continue;
       const size_t length = problem_.data.length(s);
       if (length <= most + before + after) {
-        plan.pieces.push_back({s, 0, length, 0, length, no_seam, no_seam});
+        plan.pieces.push_back({problem_.frame(s, 0), s, 0, length, 0, length, no_seam, no_seam});
       } else {
         const size_t n_earlier = divide_up(n_frames_cut, most);
         n_frames_cut += length;
@@ -113,7 +113,8 @@ class Planner {
     for (size_t i = 0; i < n_parts; ++i) {
       const size_t begin = bound(i) - std::min(bound(i), before);
       const size_t end = std::min(length, bound(i + 1) + after);
-      Piece piece{s, begin, end - begin, bound(i) - begin, bound(i + 1) - begin, no_seam, no_seam};
+      Piece piece{problem_.frame(s, begin), s,       begin,  end - begin, bound(i) - begin,
+                  bound(i + 1) - begin,     no_seam, no_seam};
       if (problem_.n_states() > 1) {
         if (i > 0) piece.seam_before = static_cast<std::uint32_t>(plan.n_seams - 1);
         if (i + 1 < n_parts) piece.seam_after = static_cast<std::uint32_t>(plan.n_seams++);

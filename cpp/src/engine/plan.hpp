@@ -17,6 +17,7 @@ inline constexpr std::uint32_t no_seam = UINT32_MAX;
 /// A long sequence is cut into pieces that overlap. A piece starts from ignorance, and relies on
 /// the chain forgetting that by `from`; likewise backwards by `to`. Seams check that it did.
 struct Piece {
+  const std::byte* frames;  ///< from `begin` on
   std::size_t sequence;
   std::size_t begin;
   std::size_t length;

@@ -36,72 +36,73 @@ MHMM_INLINE void store_as(Vec<double> values, float* to) {
   for (size_t l = 0; l < width; ++l) to[l] = static_cast<float>(doubles[l]);
 }
 
-/// Fills `width` lanes of `n_vectors` vectors, each lane from consecutive frames. However few the
-/// features, that is the transposition of one wide matrix. Returns the sum of the magnitudes.
+/// Fills `width` lanes of `n_rows` rows, each lane from consecutive frames. However few the
+/// features, that is the transposition of one wide matrix. Returns the sum of the squares.
+/// `step` is `width` modulo the number of features.
 template <class Real, class Value>
 MHMM_INLINE Vec<double> transpose_runs(const Value* const* runs, const double* centre,
-                                       size_t n_features, size_t n_vectors, Table<Real> out) {
+                                       size_t n_features, size_t step, size_t n_rows, Real* out) {
   using V = Vec<double>;
-  const size_t n_values = n_vectors * n_features;
-  size_t feature = 0;
-  const auto write = [&](V values) {
-    const V centred = values - V::of(centre[feature]);
-    store_as(centred, at(out, 0, feature));
-    const bool wraps = ++feature == n_features;
-    out.data += wraps ? out.stride : 0;
-    feature = wraps ? 0 : feature;
-    return V{eigen::pabs(centred.raw)};
-  };
   V total = V::of(0);
-  const auto write_block = [&](size_t first, size_t count) {
+  const auto write_block = [&](size_t first, size_t count, V centres) {
     V block[width];
-    MHMM_UNROLL for (size_t l = 0; l < width; ++l) block[l] = load_doubles(runs[l] + first, count);
+    MHMM_UNROLL for (size_t l = 0; l < width; ++l) block[l] =
+        load_doubles(runs[l] + first, count) - centres;
     transpose(block);
-    V part = write(block[0]);
-    MHMM_UNROLL for (size_t i = 1; i < width; ++i) {
-      if (i < count) part = part + write(block[i]);
+    V squares = V::of(0);
+    MHMM_UNROLL for (size_t i = 0; i < width; ++i) {
+      if (i < count) store_as(block[i], out + (first + i) * lanes<Real>);
+      squares = fma(block[i], block[i], squares);
     }
-    total = total + part;
+    total = total + squares;
   };
-  size_t first = 0;
-  for (; first + width <= n_values; first += width) write_block(first, width);
-  if (n_values - first >= least_transposed) {
-    write_block(first, n_values - first);
+
+  size_t row = 0;
+  size_t feature = 0;
+  for (; row + width <= n_rows; row += width) {
+    write_block(row, width, V::load(centre + feature));
+    feature += feature + step < n_features ? step : step - n_features;
+  }
+  if (n_rows - row >= least_transposed) {
+    write_block(row, n_rows - row, load_doubles(centre + feature, n_rows - row));
     return total;
   }
-  for (; first < n_values; ++first) {
+  for (; row < n_rows; ++row, ++feature) {
     double column[width];
-    MHMM_UNROLL for (size_t l = 0; l < width; ++l) column[l] = runs[l][first];
-    total = total + write(V::load(column));
+    MHMM_UNROLL for (size_t l = 0; l < width; ++l) column[l] = runs[l][row];
+    const V centred = V::load(column) - V::of(centre[feature]);
+    store_as(centred, out + row * lanes<Real>);
+    total = fma(centred, centred, total);
   }
   return total;
 }
 
 /// `frame_at(type, vector, lane)` points to a frame whose values have the type of its first
 /// argument. In the first `n_consecutive` vectors, each lane's frames follow one another.
-/// False if a value is NaN, or infinite or nearly so as a Real.
+/// False if a value is NaN or huge.
 template <class Real, class FrameAt>
 MHMM_INLINE bool load_frames(bool is_float32, size_t n_vectors, size_t n_consecutive,
-                             const double* centre, size_t n_features, Table<Real> out,
+                             const double* centre, size_t n_features, Real* out,
                              const FrameAt& frame_at) {
   using V = Vec<double>;
-  V total = V::of(0);
+  V squares = V::of(0);
+  const size_t step = n_features > width ? width : width % n_features;
   const auto load_all = [&](auto type) {
     for (size_t v = 0, count = n_consecutive; v < n_vectors; v += count, count = 1) {
       for (size_t lane = 0; lane < lanes<Real>; lane += width) {
         const decltype(type)* runs[width];
         MHMM_UNROLL for (size_t l = 0; l < width; ++l) runs[l] = frame_at(type, v, lane + l);
-        total = total + transpose_runs(runs, centre, n_features, count,
-                                       Table<Real>{at(out, v) + lane, out.stride});
+        squares = squares + transpose_runs(runs, centre, n_features, step, count * n_features,
+                                           out + v * n_features * lanes<Real> + lane);
       }
     }
   };
   is_float32 ? load_all(float{}) : load_all(double{});
-  return all_greater(V::of(-lowest<Real>), total);
+  return all_greater(V::of(std::is_same_v<Real, float> ? 1e76 : infinity<double>), squares);
 }
 
 template <class Real>
-bool load(const Tile<Real>& tile, const double* centre, size_t n_features, Table<Real> out) {
+MHMM_FLATTEN bool load(const Tile<Real>& tile, const double* centre, size_t n_features, Real* out) {
   size_t n_consecutive = tile.stride == n_features ? tile.n_vectors : 1;
   for (size_t l = 0; l < lanes<Real>; ++l) {
     n_consecutive = tile.last[l] < n_consecutive ? tile.last[l] + 1 : n_consecutive;
@@ -114,8 +115,8 @@ bool load(const Tile<Real>& tile, const double* centre, size_t n_features, Table
 }
 
 template <class Real>
-bool gather(const void* const* frames, bool is_float32, size_t n_vectors, const double* centre,
-            size_t n_features, Table<Real> out) {
+MHMM_FLATTEN bool gather(const void* const* frames, bool is_float32, size_t n_vectors,
+                         const double* centre, size_t n_features, Real* out) {
   return load_frames(is_float32, n_vectors, 1, centre, n_features, out,
                      [&](auto type, size_t v, size_t l) {
                        return static_cast<const decltype(type)*>(frames[v * lanes<Real> + l]);

@@ -110,29 +110,30 @@ void density_tile(const Gaussians<Real>& g, Table<Real> x, Table<Real> out, Real
                   Prefetcher<Real>& prefetcher) {
   using V = Vec<Real>;
   const Table<Real> moved{scratch, g.n_features * lanes<Real>};
-  const auto components = g.form == Form::triangular ? triangular<N, Real> : diagonal<N, Real>;
-  if (g.far_flung) {
-    for (size_t k = 0; k < g.n_components; ++k) {
+  const bool moves = g.far_flung || g.form == Form::shared;
+  const size_t group = g.far_flung ? 1 : moves ? g.group : g.n_components;
+  for (size_t k = 0; k < g.n_components; k += group) {
+    if (g.far_flung) {
       for (size_t d = 0; d < g.n_features; ++d) {
         const V offset = V::of(g.offsets[k * g.n_features + d]);
         for (size_t v = 0; v < N; ++v) (V::load(at(x, v, d)) - offset).store(at(moved, v, d));
       }
-      components(g, k, 1, moved, out, prefetcher);
-    }
-  } else if (g.form == Form::shared) {
-    for (size_t k = 0; k < g.n_components; k += g.group) {
-      whiten<N>(g, k / g.group, x,
+    } else if (moves) {
+      whiten<N>(g, k / group, x,
                 [&](size_t d, size_t v, V z) { overflow_to_infinity(z).store(at(moved, v, d)); });
-      components(g, k, g.group, moved, out, prefetcher);
     }
-  } else {
-    components(g, 0, g.n_components, x, out, prefetcher);
+    if (g.form == Form::triangular) {
+      triangular<N>(g, k, group, moves ? moved : x, out, prefetcher);
+    } else {
+      diagonal<N>(g, k, group, moves ? moved : x, out, prefetcher);
+    }
   }
 }
 
 template <class Real>
-void densities(const Gaussians<Real>& g, Table<Real> x, size_t n_vectors, Table<Real> out,
-               Real* scratch, const Upcoming& upcoming) {
+MHMM_FLATTEN void densities(const Gaussians<Real>& shared, Table<Real> x, size_t n_vectors,
+                            Table<Real> out, Real* scratch, const Upcoming& upcoming) {
+  const Gaussians<Real> g = shared;
   const size_t turns_per_tile =
       (g.n_components - 1) / (g.form == Form::triangular ? 1 : tile_rows) + 1;
   Prefetcher<Real> prefetcher(upcoming, ((n_vectors - 1) / tile_vectors + 1) * turns_per_tile);

@@ -60,7 +60,7 @@ struct Tile {
   bool is_float32;
 };
 
-/// The frames that will be loaded next: `bytes` from each of L addresses.
+/// What will be read next: `bytes` from each of L addresses.
 struct Upcoming {
   const void* runs[max_lanes];
   std::size_t bytes;
@@ -132,7 +132,8 @@ struct Recursion {
 template <class Real>
 struct Moments {
   Table<Real> responsibilities;
-  Table<Real> frames;  ///< z
+  Table<Real> frames;  ///< x
+  Real* ones;          ///< a row for each vector, with the frames' stride
   std::size_t n_components;
   std::size_t n_features;
   std::size_t n_vectors;
@@ -146,12 +147,12 @@ struct Kernels {
   std::size_t lanes;
   std::size_t tile_vectors;
 
-  /// Transposes frames, less `centre`, into D rows. False if some value may not be finite.
-  bool (*load)(const Tile<Real>& tile, const double* centre, std::size_t n_features,
-               Table<Real> out);
-  /// The same for any frames, L to a vector.
+  /// Transposes frames, less `centre`, into D rows a vector, with no gaps. `centre` goes on round
+  /// for `max_lanes` more values. False if some value may not be finite.
+  bool (*load)(const Tile<Real>& tile, const double* centre, std::size_t n_features, Real* out);
+  /// The same for any frames, L to a vector, and a centre of D values.
   bool (*gather)(const void* const* frames, bool is_float32, std::size_t n_vectors,
-                 const double* centre, std::size_t n_features, Table<Real> out);
+                 const double* centre, std::size_t n_features, Real* out);
   void (*mark)(const Tile<Real>& tile, Table<Real> marks);
 
   /// Scratch: max_tile_vectors * D rows.
@@ -193,7 +194,7 @@ struct Kernels {
   void (*product)(Table<Real> a, std::size_t a_rows, Table<Real> b, std::size_t b_rows,
                   std::size_t n_vectors, double* out, std::size_t out_stride);
   /// For many components on the same frames.
-  void (*shared_moments)(const Moments<Real>& moments);
+  void (*shared_moments)(const Moments<Real>& moments, const Upcoming& upcoming);
   /// For one component.
   void (*own_moments)(const Moments<Real>& moments);
   /// Replaces NaN in one component's frames by conditional means, and adds the conditional

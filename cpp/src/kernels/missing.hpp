@@ -139,7 +139,7 @@ void impute(const Gaussians<Real>& g, size_t k, const double* offset, const Mome
   const size_t n = g.n_features;
   Conditional<Real> conditional(g, scratch);
   for (size_t v = 0; v < m.n_vectors; ++v) {
-    Real* frame = at(m.frames, v, 1);
+    Real* frame = at(m.frames, v);
     if (all_greater(conditional.observe(frame), V::of(0))) continue;
     if (g.form != Form::diagonal) conditional.template eliminate<true>(k, frame, offset);
     const V weight = V::load(at(m.responsibilities, v));

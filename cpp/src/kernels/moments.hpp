@@ -1,7 +1,7 @@
 // Sums over frames, as small matrix products: transition counts, and the components' moments.
 #pragma once
 
-#include "kernels/simd.hpp"
+#include "kernels/prefetch.hpp"
 
 namespace mhmm::kernels::MHMM_ISA {
 
@@ -30,16 +30,23 @@ struct Rows {
   }
 };
 
-/// Products of pairs of a table's rows. Each is kept in `strip` as it is made.
+/// Where z_i is in the first vector.
+template <class Real>
+MHMM_INLINE const Real* row_of_z(const Moments<Real>& m, size_t i) {
+  return i == 0 ? m.ones : at(m.frames, 0, i - 1);
+}
+
+/// Products of pairs of rows with one stride. Each is kept in `strip` as it is made.
 template <class Real>
 struct RowProducts {
-  Table<Real> table;
-  Table<Real> strip;
-  size_t left[block_columns];
-  size_t right[block_columns];
+  size_t stride;
+  Real* strip;
+  const Real* left[block_columns];
+  const Real* right[block_columns];
   MHMM_INLINE Vec<Real> operator()(size_t v, size_t j) const {
-    const Vec<Real> value = Rows<Real>{table}(v, left[j]) * Rows<Real>{table}(v, right[j]);
-    value.store(at(strip, v, j));
+    using V = Vec<Real>;
+    const V value = V::load(left[j] + v * stride) * V::load(right[j] + v * stride);
+    value.store(strip + (v * block_columns + j) * V::size);
     return value;
   }
 };
@@ -86,18 +93,20 @@ void product(Table<Real> a, size_t a_rows, Table<Real> b, size_t b_rows, size_t 
 /// Responsibilities by the products z_i * z_j, which are made a strip at a time to stay in cache.
 /// The first block of components makes the strip as it goes, which hides the wait for the frames.
 template <class Real>
-void shared_moments(const Moments<Real>& shared) {
+void shared_moments(const Moments<Real>& shared, const Upcoming& upcoming) {
   const Moments<Real> m = shared;
   const size_t n = m.n_features;
   const size_t n_sums = m.full ? (n + 1) * (n + 2) / 2 : 2 * n + 1;
-  RowProducts<Real> products{m.frames, {m.scratch, block_columns * lanes<Real>}, {}, {}};
+  const Table<Real> strip{m.scratch, block_columns * lanes<Real>};
+  RowProducts<Real> products{m.frames.stride, strip.data, {}, {}};
+  Prefetcher<Real> prefetcher(upcoming, (n_sums - 1) / block_columns + 1);
   size_t i = 0;
   size_t j = 0;
   for (size_t first = 0; first < n_sums; first += block_columns) {
     const size_t count = n_sums - first < block_columns ? n_sums - first : block_columns;
     for (size_t s = 0, index = first; s < count; ++s, ++index) {
-      products.left[s] = m.full ? i : index > n ? index - n : index;
-      products.right[s] = m.full ? j : index > n ? index - n : 0;
+      products.left[s] = row_of_z(m, m.full ? i : index > n ? index - n : index);
+      products.right[s] = row_of_z(m, m.full ? j : index > n ? index - n : 0);
       j = j == i ? (++i, 0) : j + 1;
     }
     size_t done = 0;
@@ -112,8 +121,9 @@ void shared_moments(const Moments<Real>& shared) {
         for (size_t v = 0; v < m.n_vectors; ++v) products(v, s);
       }
     }
-    product(from(m.responsibilities, 0, done), m.n_components - done, products.strip, count,
-            m.n_vectors, m.sums + done * n_sums + first, n_sums);
+    prefetcher.take_turn();
+    product(from(m.responsibilities, 0, done), m.n_components - done, strip, count, m.n_vectors,
+            m.sums + done * n_sums + first, n_sums);
   }
 }
 
@@ -127,13 +137,15 @@ void own_full_moments(const Moments<Real> m) {
     for (size_t v = 0; v < m.n_vectors; ++v) {
       const V weight = V::load(at(m.responsibilities, v));
       for (size_t s = 0; s < count; ++s) {
-        (V::load(at(m.frames, v, first + s)) * weight).store(at(strip, v, s));
+        (V::load(row_of_z(m, first + s) + v * m.frames.stride) * weight).store(at(strip, v, s));
       }
     }
-    for (size_t top = first; top < n; top += block_rows) {
+    if (first == 0)
+      product(Table<Real>{m.ones, m.frames.stride}, 1, strip, 1, m.n_vectors, m.sums, 1);
+    for (size_t top = first > 0 ? first : 1; top < n; top += block_rows) {
       const size_t n_rows = n - top < block_rows ? n - top : block_rows;
       double block[block_rows * block_columns] = {};
-      product(from(m.frames, 0, top), n_rows, strip, count, m.n_vectors, block, block_columns);
+      product(from(m.frames, 0, top - 1), n_rows, strip, count, m.n_vectors, block, block_columns);
       for (size_t i = top; i < top + n_rows; ++i) {
         for (size_t s = 0; s < count && first + s <= i; ++s) {
           m.sums[i * (i + 1) / 2 + first + s] += block[(i - top) * block_columns + s];
@@ -155,7 +167,7 @@ void own_moments(const Moments<Real>& shared) {
     for (size_t v = 0; v < m.n_vectors; ++v) {
       const V weight = V::load(at(m.responsibilities, v));
       MHMM_UNROLL for (size_t d = 0; d < R; ++d) {
-        const V z = V::load(at(m.frames, v, first + d));
+        const V z = V::load(row_of_z(m, first + d) + v * m.frames.stride);
         const V weighted = z * weight;
         total[d] = total[d] + weighted;
         total[R + d] = fma(weighted, z, total[R + d]);

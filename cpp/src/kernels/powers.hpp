@@ -71,6 +71,14 @@ MHMM_INLINE P finite(P x) {
   return max(x, P::of(lowest<typename P::Real>));
 }
 
+#ifdef EIGEN_VECTORIZE_AVX512
+/// The entry, of 16, that each lane's lowest bits select.
+MHMM_INLINE Vec<double> look_up(const double* table, Vec<double> index) {
+  return {_mm512_permutex2var_pd(_mm512_loadu_pd(table), _mm512_castpd_si512(index.raw),
+                                 _mm512_loadu_pd(table + 8))};
+}
+#endif
+
 /// The coefficients run from the highest power down.
 template <class P, size_t N>
 MHMM_INLINE P polynomial(P x, const double (&terms)[N]) {
@@ -110,8 +118,7 @@ MHMM_INLINE P exp2(P x) {
     const P shifted = x + shifter;
     const P coarse = shifted - shifter;
     const P f = x - coarse;
-    const P base{_mm512_permutex2var_pd(P::load(sixteenths).raw, _mm512_castpd_si512(shifted.raw),
-                                        P::load(sixteenths + 8).raw)};
+    const P base = look_up(sixteenths, shifted);
     return scale(fma(polynomial(f, terms), base * f, base), coarse);  // which rounds it down
   }
 #endif

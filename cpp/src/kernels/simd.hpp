@@ -12,7 +12,9 @@
 #ifdef __GNUC__
 #define MHMM_UNROLL _Pragma("GCC unroll 32")
 #define MHMM_INLINE [[gnu::always_inline]] inline
+#define MHMM_FLATTEN [[gnu::flatten]]
 #else
+#define MHMM_FLATTEN
 #define MHMM_UNROLL
 #define MHMM_INLINE inline
 #endif
