@@ -129,3 +129,11 @@ def test_pickling_replacing_and_reordering_keep_the_model(kind, cube):
         assert_same_bits(all_results(copy, cube), all_results(model, cube))
     order = [2, 0, 1]
     assert_close(model.reorder(order).posteriors(cube), model.posteriors(cube)[..., order])
+
+
+def test_sequences_are_indexed_like_a_list():
+    parts = [np.arange(6.0).reshape(3, 2), np.ones((1, 2)), np.zeros((2, 2))]
+    for data in mhmm.Sequences(parts), mhmm.Sequences(np.concatenate(parts), [3, 1, 2]):
+        assert [data[i].tolist() for i in (0, 1, -1)] == [part.tolist() for part in parts]
+        with pytest.raises(IndexError):
+            data[3]

@@ -1,6 +1,8 @@
 """Any chunking of a stream gives the batch result."""
 
+import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -119,3 +121,12 @@ def test_a_refused_push_changes_nothing(case, frames):
     with pytest.raises(ValueError, match="frame"):
         stream.push(frames)
     assert np.array_equal(stream.state(), before)
+
+
+def test_a_state_of_format_1_still_resumes():
+    fixtures = Path(__file__).parents[1] / "fixtures"
+    model = mhmm.load(fixtures / "model-v1.json")
+    frames = np.arange(16.0).reshape(8, 2) / 4  # the state was saved after five of them
+    stream = mhmm.Stream.resume(model, json.loads((fixtures / "stream-v1.json").read_text()))
+    rows = np.concatenate([stream.push(frames[5:]), stream.flush()])
+    assert_close(rows, fixed_lag(model, frames, 2)[3:])

@@ -27,6 +27,9 @@ constexpr int n_attempts_with_cuts = 5;
 /// Cuts aim to give this many threads something to do.
 constexpr size_t nominal_threads = 8;
 
+/// A few long sequences run one by one if that is at most this much more work.
+constexpr double worth_of_threads = 1.4;
+
 constexpr double least_job_cycles = 6e4;
 constexpr double most_jobs = 128;
 
@@ -136,7 +139,10 @@ class Planner {
       const Batch together{first, std::min(lanes_, plan.pieces.size() - first), false};
       double apart = 0;
       for (size_t i = 0; i < together.n_pieces; ++i) apart += cycles_of(plan, {first + i, 1, true});
-      plan.batches.push_back(cycles_of(plan, together) <= apart ? together : Batch{first, 1, true});
+      const double cycles = cycles_of(plan, together);
+      const bool starves_threads = plan.pieces.size() < 4 * lanes_ && cycles > 4 * least_job_cycles;
+      const bool batched = cycles * (starves_threads ? worth_of_threads : 1) <= apart;
+      plan.batches.push_back(batched ? together : Batch{first, 1, true});
     }
   }
 

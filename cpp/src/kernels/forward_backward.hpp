@@ -8,7 +8,8 @@ namespace mhmm::kernels::MHMM_ISA {
 
 /// The carry is alpha. The emissions are left multiplied by their frames' scales.
 template <class P, size_t N, class Real>
-bool forward_steps(const Recursion<Real> r) {
+bool forward_steps(const Recursion<Real>& shared) {
+  const Recursion<Real> r = shared;
   const size_t n_states = N > 0 ? N : r.transitions.n_states;
   States<P, N> alpha(r, 0);
   States<P, N> predicted(r, 1);
@@ -52,7 +53,8 @@ bool forward_steps(const Recursion<Real> r) {
 /// The carry is the next frame's beta times its emission, and then that frame's weight.
 /// Beta is scaled so that alpha * beta sums to 1.
 template <class P, size_t N, class Real>
-void backward_steps(const Recursion<Real> r) {
+void backward_steps(const Recursion<Real>& shared) {
+  const Recursion<Real> r = shared;
   const size_t n_states = N > 0 ? N : r.transitions.n_states;
   States<P, N> ahead(r, 0);
   States<P, N> beta(r, 1);

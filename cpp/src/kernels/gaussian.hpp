@@ -37,8 +37,8 @@ MHMM_INLINE void diagonal_tile(const Gaussians<Real>& g, size_t first, Table<Rea
 }
 
 template <size_t N, class Real>
-void diagonal(const Gaussians<Real>& g, size_t first, size_t count, Table<Real> x, Table<Real> out,
-              Prefetcher<Real>& prefetcher) {
+MHMM_INLINE void diagonal(const Gaussians<Real>& g, size_t first, size_t count, Table<Real> x,
+                          Table<Real> out, Prefetcher<Real>& prefetcher) {
   in_blocks<N == 1 ? 4 : tile_rows>(count, [&](size_t k, auto size) {
     prefetcher.take_turn();
     diagonal_tile<N, size>(g, first + k, x, out);
@@ -91,8 +91,8 @@ MHMM_INLINE V overflow_to_infinity(V x) {
 }
 
 template <size_t N, class Real>
-void triangular(const Gaussians<Real>& g, size_t first, size_t count, Table<Real> x,
-                Table<Real> out, Prefetcher<Real>& prefetcher) {
+MHMM_INLINE void triangular(const Gaussians<Real>& g, size_t first, size_t count, Table<Real> x,
+                            Table<Real> out, Prefetcher<Real>& prefetcher) {
   using V = Vec<Real>;
   for (size_t k = first; k < first + count; ++k) {
     prefetcher.take_turn();
@@ -106,8 +106,8 @@ void triangular(const Gaussians<Real>& g, size_t first, size_t count, Table<Real
 }
 
 template <size_t N, class Real>
-void density_tile(const Gaussians<Real>& g, Table<Real> x, Table<Real> out, Real* scratch,
-                  Prefetcher<Real>& prefetcher) {
+MHMM_INLINE void density_tile(const Gaussians<Real>& g, Table<Real> x, Table<Real> out,
+                              Real* scratch, Prefetcher<Real>& prefetcher) {
   using V = Vec<Real>;
   const Table<Real> moved{scratch, g.n_features * lanes<Real>};
   const bool moves = g.far_flung || g.form == Form::shared;

@@ -21,17 +21,24 @@ template <class P, class Function>
 MHMM_INLINE P map_bits(P x, const Function& function) {
   using Bits = typename Format<typename P::Real>::Bits;
 #ifdef __GNUC__
-  typedef Bits Lanes __attribute__((vector_size(sizeof(P))));  // NOLINT(modernize-use-using)
-  Lanes bits;
-  std::memcpy(&bits, &x.raw, sizeof(P));
-  bits = function(bits);
+  // A scalar is widened to a vector, which saves its trip to the integer registers and back.
+  constexpr size_t bytes = P::size == 1 ? 16 : sizeof(P);
+  // NOLINTBEGIN(modernize-use-using)
+  typedef Bits Integers __attribute__((vector_size(bytes)));
+  typedef typename P::Real Reals __attribute__((vector_size(bytes)));
+  // NOLINTEND(modernize-use-using)
+  if constexpr (P::size == 1) {
+    return {reinterpret_cast<Reals>(function(reinterpret_cast<Integers>(x.raw - Reals{})))[0]};
+  } else {
+    return {reinterpret_cast<typename P::Raw>(function(reinterpret_cast<Integers>(x.raw)))};
+  }
 #else
   Bits bits[P::size];
   std::memcpy(&bits, &x.raw, sizeof(P));
   for (Bits& lane : bits) lane = function(lane);
-#endif
   std::memcpy(&x.raw, &bits, sizeof(P));
   return x;
+#endif
 }
 
 /// x * 2^exponent, for x near 1 and a whole or infinite exponent. Underflow gives 0.
@@ -40,6 +47,9 @@ MHMM_INLINE P scale(P x, P exponent) {
 #ifdef EIGEN_VECTORIZE_AVX512
   if constexpr (P::size == 8) return {_mm512_scalef_pd(x.raw, exponent.raw)};
   if constexpr (P::size == 16) return {_mm512_scalef_ps(x.raw, exponent.raw)};
+  if constexpr (std::is_same_v<P, Scalar<double>>) {
+    return {_mm_cvtsd_f64(_mm_scalef_sd(_mm_set1_pd(x.raw), _mm_set1_pd(exponent.raw)))};
+  }
 #endif
   using F = Format<typename P::Real>;
   const P shifted =

@@ -155,6 +155,17 @@ MHMM_INLINE void multiply(const Real* panels, size_t n_states, States<P, N>& in,
   }
 }
 
+/// Calls `body(e)` for each of a state's edges. A left-right state has two, which need no loop.
+template <class Body>
+MHMM_INLINE void for_each_edge(size_t begin, size_t end, const Body& body) {
+  if (end - begin == 2) {
+    body(begin);
+    body(begin + 1);
+  } else {
+    for (size_t e = begin; e < end; ++e) body(e);
+  }
+}
+
 /// Calls `body(P{}, N)` with the recursion's kind of value and, if it is small and dense, its Q.
 template <class Real, class Body>
 MHMM_INLINE void specialize(const Recursion<Real>& r, const Body& body) {

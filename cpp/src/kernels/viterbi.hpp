@@ -11,16 +11,16 @@ MHMM_INLINE void best_entries(const Transitions<Real>& a, States<P, N>& best, St
   if (N > 0 || a.panels != nullptr) return multiply<MaxPlus>(a.panels, a.n_states, best, out);
   for (size_t j = 0; j < a.n_states; ++j) {
     P top = P::of(-infinity<Real>);
-    for (size_t e = a.first_edge[j]; e < a.first_edge[j + 1]; ++e) {
-      top = max(top, best[a.sources[e]] + P::of(a.logs[e]));
-    }
+    for_each_edge(a.first_edge[j], a.first_edge[j + 1],
+                  [&](size_t e) { top = max(top, best[a.sources[e]] + P::of(a.logs[e])); });
     out[j] = top;
   }
 }
 
 /// The carry is the last row of `alpha`.
 template <class P, size_t N, class Real>
-void viterbi_steps(const Recursion<Real> r) {
+void viterbi_steps(const Recursion<Real>& shared) {
+  const Recursion<Real> r = shared;
   const size_t n_states = N > 0 ? N : r.transitions.n_states;
   States<P, N> best(r, 0);
   States<P, N> entry(r, 1);

@@ -19,21 +19,23 @@ MHMM_INLINE Wide<P> predict(const Transitions<Real>& a, size_t j, const Real* ma
   const size_t begin = a.first_edge[j];
   const size_t end = a.first_edge[j + 1];
   P top = P::of(-infinity<Real>);
-  for (size_t e = begin; e < end; ++e) {
-    top = max(top, get<P>(exponents, a.sources[e]) + P::of(a.exponents[e]));
-  }
+  const auto exponent = [&](size_t e) {
+    return get<P>(exponents, a.sources[e]) + P::of(a.exponents[e]);
+  };
+  for_each_edge(begin, end, [&](size_t e) { top = max(top, exponent(e)); });
   const P reference = finite(top);
   P total = P::of(0);
-  for (size_t e = begin; e < end; ++e) {
-    const P exponent = get<P>(exponents, a.sources[e]) + P::of(a.exponents[e]) - reference;
-    total = fma(scale(get<P>(mantissas, a.sources[e]), exponent), P::of(a.mantissas[e]), total);
-  }
+  for_each_edge(begin, end, [&](size_t e) {
+    const P source = scale(get<P>(mantissas, a.sources[e]), exponent(e) - reference);
+    total = fma(source, P::of(a.mantissas[e]), total);
+  });
   return {total, top};
 }
 
 /// The carry is alpha's mantissas and then its exponents. The predictions replace the emissions.
 template <class P, class Real>
-void forward_wide_steps(const Recursion<Real> r) {
+MHMM_FLATTEN void forward_wide_steps(const Recursion<Real>& shared) {
+  const Recursion<Real> r = shared;
   constexpr Real safe = safe_probability<Real>();
   const size_t n_states = r.transitions.n_states;
   States<P, 0> flat(r, 0);
@@ -105,20 +107,21 @@ MHMM_INLINE void spread(const Recursion<Real>& r, size_t t) {
     const P ratio = get<P>(r.carry, j);
     if (greater_lanes(ratio, P::of(0)) == 0) continue;
     const P reference = get<P>(r.carry, a.n_states + j);
-    for (size_t e = a.first_edge[j], end = a.first_edge[j + 1]; e < end; ++e) {
+    for_each_edge(a.first_edge[j], a.first_edge[j + 1], [&](size_t e) {
       const size_t i = a.sources[e];
       const P exponent = get<P>(exponents, i) + P::of(a.exponents[e]) - reference;
       const P pair = scale(get<P>(mantissas, i), exponent) * (P::of(a.mantissas[e]) * ratio);
       put(gammas, i, get<P>(gammas, i) + pair);
       if constexpr (Count) counts[e] = fma(pair, weight, counts[e]);
-    }
+    });
   }
 }
 
 /// The carry is, for the next frame: gamma over the predicted mantissas, their exponents, its
 /// weight.
 template <class P, bool Count, class Real>
-void backward_wide_steps(const Recursion<Real> r) {
+MHMM_FLATTEN void backward_wide_steps(const Recursion<Real>& shared) {
+  const Recursion<Real> r = shared;
   const size_t n_states = r.transitions.n_states;
   const size_t n_counts = Count ? r.transitions.first_edge[n_states] : 0;
   P* counts = reinterpret_cast<P*>(r.scratch);
