@@ -63,6 +63,16 @@ def test_ragged_lists_go_through_cross_validation_and_grid_search():
     assert grid.score(*words(seed=1)) > -0.01
 
 
+def test_sequences_go_through_cross_validation():
+    rng, y = np.random.default_rng(0), np.arange(12) % 2
+    X = [rng.normal(label, 1, (9 + i, 2)) for i, label in enumerate(y)]
+    listed, joined = (
+        cross_val_score(HMMClassifier(1), data, y, cv=2, scoring="neg_log_loss")
+        for data in (X, mhmm.Sequences(np.concatenate(X), 9 + np.arange(12)))
+    )
+    assert_array_equal(joined, listed)
+
+
 def test_every_form_of_data_gives_the_same_result():
     X, y = words(length=4)
     expected = classifier().fit(X, y).log_likelihoods(X)
