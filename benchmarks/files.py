@@ -19,6 +19,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from benchmarks import machine
 from benchmarks.timing import Worker, best_seconds, figure, markdown_table, peer_environment, ratio
 from benchmarks.workloads import Floats, Parameters, Shape, draw
 
@@ -133,6 +134,7 @@ def main() -> None:
             pyarrow.csv.write_csv(pq.read_table(folder / "all.parquet"), folder / "all.csv")
             rows.append(("`mhmm score` on CSV", time_command(folder, "all.csv", 0)[0]))
             rows.append(("`pandas.read_csv` alone", worker.call(time_pandas_csv, folder)))
+    print(machine.describe(["mhmm", "pyarrow", "pandas", "hmmlearn"]), end="\n\n")
     print(f"{n_rows:,} rows in sequences of {LENGTH}, with text ids; a {shape.model_text} model\n")
     print(markdown_table(["Way", "Seconds"], [(way, figure(time)) for way, time in rows]))
     print(f"\nThe command takes {ratio(command / (reading + scoring))} the time in memory", end=" ")

@@ -1,6 +1,6 @@
 """Fits beyond memory and on a Dask cluster.
 
-python -m benchmarks.scale memory     # needs Linux, and 5.4 GB in the temporary folder
+python -m benchmarks.scale memory     # needs Linux, and 5 GB in the temporary folder
 python -m benchmarks.scale cluster
 """
 

@@ -86,12 +86,14 @@ def test_an_interrupted_fit_goes_on_from_its_checkpoint(run, table, monkeypatch)
 
 @pytest.fixture(scope="module")
 def scheduler():
-    """The address of a scheduler on loopback, with a worker process."""
+    """The address of a scheduler on loopback, with a worker in this process."""
     from distributed import LocalCluster
 
     with LocalCluster(
         n_workers=1,
         threads_per_worker=2,
+        processes=False,
+        protocol="tcp",
         host="127.0.0.1",
         dashboard_address="127.0.0.1:0",
         scheduler_kwargs={"dashboard": False},

@@ -15,7 +15,7 @@ def small_shards(monkeypatch):
     monkeypatch.setattr(parts, "SHARD_VALUES", 300)
 
 
-@pytest.fixture(params=[200, 1000, None], ids=["spooled", "streamed", "held"])
+@pytest.fixture(params=[380, 1100, None], ids=["spooled", "streamed", "held"])
 def any_shards(request, monkeypatch):
     if request.param:
         monkeypatch.setattr(parts, "SHARD_VALUES", request.param)

@@ -57,6 +57,7 @@ def test_data_in_memory_is_sent_with_its_labels_and_weights(client):
     labels = np.split(np.where(np.arange(1500) % 7, -1, cases.STATES), np.cumsum(LENGTHS)[:-1])
     options = {"labels": labels, "sequence_weights": np.arange(12.0), "method": "viterbi"}
     assert_same_fit(cases.fit(SEQUENCES, client=client, **options), cases.fit(SEQUENCES, **options))
+    np.testing.assert_allclose(START.score(SEQUENCES, client=client), START.score(SEQUENCES))
     table = mhmm.Sequences.from_frame(cases.shuffled_table(), by="trip", time="t")
     assert list(sources.score(START, table, client=client).ids) == IDS
 

@@ -31,9 +31,26 @@ def test_any_sharding_gives_the_fit_and_scores_in_memory(tmp_path, in_memory, ta
 
 def test_scores_agree_with_the_log_domain_reference(folder):
     other = START.replace(means=START.means + 1)
-    scores = sources.score([START, other], trips(folder)).log_likelihood
+    scores = mhmm.score_all([START, other], trips(folder))
     expected = [cases.reference_scores(model) for model in (START, other)]
     np.testing.assert_allclose(scores.T, expected, rtol=1e-10)
+
+
+def test_a_model_scores_a_source_and_says_that_it_does_not_decode_one(folder):
+    np.testing.assert_allclose(START.score(trips(folder)), START.score(SEQUENCES), rtol=1e-12)
+    with pytest.raises((TypeError, ValueError), match="can only be fitted and scored"):
+        START.decode(trips(folder))
+
+
+@pytest.mark.parametrize("last_id", [900, 0], ids=["in order", "an id comes back"])
+def test_short_sequences_are_joined_at_the_seams(tmp_path, monkeypatch, last_id):
+    monkeypatch.setattr("mhmm.sources.parts.SHARD_VALUES", 8000)  # each file is then a shard
+    ids = np.append(np.arange(1, 1500) // 2, last_id)
+    table = pa.table({"trip": ids} | dict(zip(NAMES, cases.FRAMES.T, strict=True)))
+    scores = sources.score(START, sources.Parquet(write(tmp_path, cut(table, 2)), by="trip"))
+    np.testing.assert_array_equal(scores.ids, np.unique(ids))
+    expected = START.score([cases.FRAMES[ids == each] for each in scores.ids])
+    np.testing.assert_allclose(scores.log_likelihood, expected, rtol=1e-12)
 
 
 @pytest.mark.usefixtures("any_shards")

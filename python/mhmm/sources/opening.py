@@ -154,7 +154,7 @@ def connect(address: str) -> "Client":
     """Return a client of the Dask scheduler at an address such as "tcp://127.0.0.1:8786"."""
     with needs_extra("dask"):
         from distributed import Client
-        from distributed.comm import get_address_host_port
+        from distributed.comm.addressing import get_address_host_port
 
     try:  # given no address, Dask would start a cluster, or look for one in its settings
         get_address_host_port(address)
