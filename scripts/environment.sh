@@ -23,6 +23,11 @@ activate_environment() {
   pip_install cmake ninja $(requirements build-system requires)
 }
 
+install_linters() {
+  # shellcheck disable=SC2046  # one word for each requirement
+  pip_install $(requirements project optional-dependencies lint)
+}
+
 # requirements KEY...: prints a list from pyproject.toml.
 requirements() {
   python -c 'import functools, sys, tomllib
