@@ -4,6 +4,7 @@ optima   20 seeds on public data sets, against the best known log-likelihoods
 sticky   random sticky models, against EM started from the truth
 words    accuracy on spoken digits and Japanese vowels
 time     the ten digit models beside hmmlearn's single start
+sizes    default fits and selections, small and large, beside hmmlearn's single start
 awkward  10,000 fits on generated awkward data
 """
 
@@ -14,10 +15,10 @@ import time
 from pathlib import Path
 
 import numpy as np
+from tests.fitting import awkward, real, synthetic
 
 import mhmm
-from benchmarks.timing import Worker, best_seconds, markdown_table, ratio
-from tests.fitting import awkward, real, synthetic
+from benchmarks.timing import Worker, best_seconds, figure, markdown_table, ratio
 
 
 def optima(arguments: argparse.Namespace) -> str:
@@ -86,6 +87,53 @@ def digit_time(arguments: argparse.Namespace) -> str:
     return markdown_table(["mhmm with its search, s", "hmmlearn, 10 iterations, s", "ratio"], [row])
 
 
+#: States, features, frames and covariance kind, and the state counts to choose from.
+_SIZES = (
+    (2, 1, 500, "diag", [2]),
+    (5, 5, 10_000, "full", [5]),
+    (4, 3, 1_000_000, "full", [4]),
+    (100, 5, 10_000, "diag", [100]),
+    (3, 500, 5_000, "diag", [3]),
+    (3, 2, 2_000, "full", [1, 2, 3, 4, 5]),
+)
+
+
+def _size_trial(size: int, library: str) -> tuple[float, float]:
+    """Return the seconds, and the log-likelihood per frame above that of the true model."""
+    n_states, n_features, n_frames, kind, choices = _SIZES[size]
+    truth = synthetic.sticky_model(np.random.default_rng(0), n_states, n_features, 3.0)
+    frames, _ = truth.sample(n_frames, seed=0)
+    found = []
+    if library == "mhmm":
+        seconds = best_seconds(lambda: found.append(mhmm.select(frames, choices, 1, kind)), 0.2)
+        score = found[0].best.log_likelihood
+    else:
+        from hmmlearn.hmm import GaussianHMM
+
+        def select() -> None:
+            models = [GaussianHMM(q, kind, random_state=0).fit(frames) for q in choices]
+            found.append(min(models, key=lambda m: m.bic(frames)) if choices[1:] else models[0])
+
+        seconds = best_seconds(select, 0.2)
+        score = found[0].score(frames)
+    return seconds, (score - truth.score(frames)[0]) / n_frames
+
+
+def sizes(arguments: argparse.Namespace) -> str:
+    trials = []
+    for library in ("mhmm", "hmmlearn"):
+        with Worker() as worker:
+            trials.append([worker.call(_size_trial, i, library) for i in range(len(_SIZES))])
+    rows = []
+    for (_, n_features, n_frames, kind, choices), ours, theirs in zip(_SIZES, *trials, strict=True):
+        states = f"{choices[0]} to {choices[-1]}" if choices[1:] else choices[0]
+        times = figure(ours[0]), figure(theirs[0]), ratio(theirs[0] / ours[0])
+        scores = f"{ours[1]:+.3f}", f"{theirs[1]:+.3f}"
+        rows.append([states, f"{n_features} {kind}", f"{n_frames:,}", *times, *scores])
+    header = ["states", "features", "frames", "mhmm, s", "hmmlearn, s", "ratio"]
+    return markdown_table([*header, "mhmm less truth", "hmmlearn less truth"], rows)
+
+
 def awkward_fits(arguments: argparse.Namespace) -> str:
     counts = collections.Counter({"fitted": 0, "refused": 0, "faulty": 0})
     for seed in range(round(10_000 * arguments.scale)):
@@ -102,6 +150,7 @@ PARTS = {
     "sticky": sticky,
     "words": words,
     "time": digit_time,
+    "sizes": sizes,
     "awkward": awkward_fits,
 }
 
@@ -114,7 +163,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="the data sets, for optima, words and time")
     parser.add_argument("--scale", type=float, default=1.0, help="the share of the trials to run")
     arguments = parser.parse_args()
-    possible = list(PARTS) if arguments.data else ["sticky", "awkward"]
+    possible = list(PARTS) if arguments.data else ["sticky", "sizes", "awkward"]
     if others := set(arguments.parts) - set(possible):
         parser.error(f"{others.pop()} is not one of {', '.join(possible)}; some parts need --data")
     for name in arguments.parts or possible:

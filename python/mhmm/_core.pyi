@@ -24,6 +24,7 @@ class Sequences:
     n_frames: int
     n_features: int
     lengths: _Integers
+    def offset(self, index: int) -> int: ...
 
 class Model:
     def __init__(

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special, stats
 
 import mhmm
 from fitting import awkward
@@ -22,13 +23,23 @@ def model_at(means, variance=1.0):
     )
 
 
+def daily_returns(seed):
+    """Four correlated series, calm or volatile, with zeros on 1% of the days."""
+    rng = np.random.default_rng(seed)
+    states = sticky_path(rng, 1500, stay=0.98)
+    returns = rng.multivariate_normal(np.zeros(4), 0.5 + 0.5 * np.eye(4), 1500)
+    returns *= np.where(states, 0.02, 0.008)[:, None]
+    returns[rng.random(1500) < 0.01] = 0
+    return returns
+
+
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("off", [0.0, 0.1, -1e6])
 def test_an_off_state_of_one_exact_value_is_kept(seed, off):
     rng = np.random.default_rng(seed)
     states = sticky_path(rng, 400)
     frames = off + states * rng.normal(100, 10, 400)
-    result = mhmm.fit(frames, 2, 2, seed=seed)
+    result = mhmm.fit(frames, 2, 2 + seed % 2, seed=seed)
     check_usable(result, frames)
     assert accuracy(result.model, frames, states) == 1
 
@@ -43,14 +54,15 @@ def test_a_rare_state_beside_a_point_mass_keeps_its_variance():
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("covariance", ["full", "diag"])
 def test_holiday_zeros_do_not_become_a_state(seed, covariance):
-    rng = np.random.default_rng(seed)
-    states = sticky_path(rng, 1500, stay=0.98)
-    returns = rng.multivariate_normal(np.zeros(4), 0.5 + 0.5 * np.eye(4), 1500)
-    returns *= np.where(states, 0.02, 0.008)[:, None]
-    returns[rng.random(1500) < 0.01] = 0
-    model = mhmm.fit(returns, 2, covariance=covariance, seed=seed).model
+    model = mhmm.fit(daily_returns(seed), 2, covariance=covariance, seed=seed).model
     spreads = np.sort(np.sqrt(variances(model)).mean(axis=(1, 2)))
     np.testing.assert_allclose(spreads, [0.008, 0.02], rtol=0.15)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_spare_state_does_not_narrow_onto_holiday_zeros(seed):
+    model = mhmm.fit(daily_returns(seed), 3, seed=seed).model
+    assert np.linalg.eigvalsh(model.covariances).min() > 1e-8
 
 
 @pytest.mark.parametrize("covariance", ["full", "diag", "tied", "tied-state"])
@@ -111,18 +123,18 @@ def test_a_model_too_large_for_its_data_still_scores_new_data(seed, covariance, 
     rng = np.random.default_rng(seed)
     sequences, _ = takes(rng, 2 * rng.normal(size=(5, 13)), 20)
     result = mhmm.fit(sequences[:10], 5, 4, covariance=covariance, topology=topology, seed=seed)
-    new = np.concatenate(sequences[10:])
-    loss = result.log_likelihood / result.n_frames - result.model.score(sequences[10:]).sum() / len(
-        new
-    )
+    new = sequences[10:]
+    held_out = result.model.score(new).sum() / sum(map(len, new))
+    loss = result.log_likelihood / result.n_frames - held_out
     assert loss < 25
 
 
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("covariance", ["diag", "full"])
-def test_left_right_states_follow_the_segments(seed, covariance):
+@pytest.mark.parametrize("n_takes", [1, 3, 20])
+def test_left_right_states_follow_the_segments(seed, covariance, n_takes):
     rng = np.random.default_rng(seed)
-    sequences, paths = takes(rng, 2 * rng.normal(size=(5, 13)), 20)
+    sequences, paths = takes(rng, 2 * rng.normal(size=(5, 13)), n_takes)
     model = mhmm.fit(sequences, 5, covariance=covariance, topology="left-right", seed=seed).model
     assert np.mean(np.concatenate(model.decode(sequences).states) == np.concatenate(paths)) > 0.99
 
@@ -147,10 +159,13 @@ def test_a_large_offset_leaves_the_variances_alone(covariance, offset, dtype):
 
 
 @pytest.mark.parametrize("distance", [50, 1e4])
-def test_one_far_frame_leaves_a_finite_fit(distance):
+def test_one_far_frame_leaves_a_finite_fit_and_an_exact_score(distance):
     frames, _ = two_regimes()
     frames[200] += distance
     check_usable(mhmm.fit(frames, 2), frames)
+    chain = model_at([[0], [5]])  # even transitions make the frames independent
+    logs = stats.norm.logpdf(frames[:, :1], [0, 5])
+    assert chain.score(frames[:, 0]) == pytest.approx(special.logsumexp(logs, 1, 0.5).sum(), 1e-12)
 
 
 @pytest.mark.parametrize("covariance", ["diag", "spherical"])
@@ -159,6 +174,10 @@ def test_hundreds_of_features_can_be_fitted(covariance):
     result = mhmm.fit(frames, 2, covariance=covariance)
     check_usable(result, frames)
     assert accuracy(result.model, frames, states) == 1
+    model, path = result.model, result.model.decode(frames).states
+    emissions = stats.norm.logpdf(frames, model.means[path, 0], np.sqrt(variances(model))[path, 0])
+    steps = np.log(model.transitions[path[:-1], path[1:]]).sum() + np.log(model.start[path[0]])
+    assert result.log_likelihood == pytest.approx(emissions.sum() + steps, 1e-12)
 
 
 def test_every_seed_finds_two_regimes():

@@ -37,6 +37,24 @@ def test_an_unexplained_fall_is_not_convergence():
     assert gain_rule(1e-7, MStep(), monotone=False, precision="float64").test([-5, -6]) is None
 
 
+def test_a_cycle_ends_the_fit_but_a_climb_after_a_drop_does_not():
+    test = gain_rule(1e-7, MStep(), monotone=False, precision="float64").test
+    assert test([-6, -5] * 10) is Stop.CONVERGED
+    assert test([0, *np.linspace(-9, -5, 19)]) is None
+    assert test(list(np.tile([-6, -5], 10) + 0.01 * np.arange(20))) is None
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"covariance": "full"}, {"fixed": "means"}, {"priors": mhmm.Priors(transitions=3)}],
+)
+def test_watching_a_fit_changes_no_bit(options):
+    options = options | {"init": ROUGH, "max_iter": 7, "tol": None}
+    alone, watched = (mhmm.fit(FRAMES, callback=f, **options) for f in (None, lambda _: None))
+    assert (alone.history, str(alone)) == (watched.history, str(watched))
+    np.testing.assert_array_equal(alone.model.covariances, watched.model.covariances)
+
+
 @pytest.mark.parametrize("n_mix", [(1, 3), (3, 1)])
 def test_each_state_may_have_its_own_number_of_components(n_mix):
     rng = np.random.default_rng(0)
@@ -112,6 +130,22 @@ def test_missing_values_leave_the_fit_close(covariance):
     model = mhmm.fit(frames, 2, covariance=covariance).model
     assert accuracy(model, frames, STATES) > 0.98
     np.testing.assert_allclose(variances(model), 1, atol=0.25)
+
+
+def test_with_missing_values_the_fit_is_the_maximum_of_the_marginal_likelihood():
+    """With only the second feature missing, that has a closed form (Anderson, 1957)."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=300)
+    y = np.where(x > 0.3, np.nan, 2 * x + rng.normal(size=300))
+    seen = ~np.isnan(y)
+    slope, intercept = np.polyfit(x[seen], y[seen], 1)
+    noise = np.var(y[seen] - slope * x[seen])
+    model = mhmm.fit(np.column_stack([x, y]), 1, tol=1e-14).model
+    np.testing.assert_allclose(
+        model.means[0, 0], [x.mean(), intercept + slope * x.mean()], atol=1e-5
+    )
+    expected = x.var() * np.outer([1, slope], [1, slope]) + np.diag([0, noise])
+    np.testing.assert_allclose(model.covariances[0, 0], expected, rtol=1e-5)
 
 
 def test_map_adaptation_moves_only_what_the_new_data_touches():

@@ -61,7 +61,9 @@ def test_too_few_frames_are_shrunk_toward_the_pooled_variances(covariance, n_few
     labels = np.repeat([0, 1], [200, n_few])
     result = mhmm.fit(np.vstack([many, few]), 2, covariance=covariance, labels=labels)
     pooled = (200 * many.var(axis=0) + n_few * few.var(axis=0)) / (198 + n_few)
-    expected = (n_few * few.var(axis=0) + (needed - n_few) * pooled) / needed
+    lack = 1 - n_few / needed
+    share = 3 * lack**2 - 2 * lack**3
+    expected = (1 - share) * few.var(axis=0) + share * pooled
     np.testing.assert_allclose(variances(result.model)[1, 0], expected)
     assert "state 1: too few frames" in str(result)
 
@@ -115,6 +117,22 @@ def test_values_that_no_variance_can_hold_are_refused(value, cause):
 def test_data_without_values_is_refused():
     with pytest.raises(ValueError, match="no values"):
         mhmm.fit(np.full((10, 2), np.nan), 2)
+
+
+def test_a_gap_that_fills_a_whole_state_is_not_taken_for_data_without_values():
+    frames, _ = two_regimes()
+    frames[100:300] = np.nan
+    check_usable(mhmm.fit(frames, 5, topology="left-right"), frames, topology="left-right")
+
+
+def test_notes_follow_the_states_to_their_final_numbers():
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        states = sticky_path(rng, 600, 3)
+        frames = np.where(states == 1, 50, np.round(rng.normal(50 * states, 4)))
+        result = mhmm.fit(frames, 3, seed=seed)
+        assert result.notes == ["state 1: the variance of feature 0 was raised to its floor"]
+        np.testing.assert_allclose(result.shares, np.bincount(states) / 600, atol=1e-6)
 
 
 def test_quantised_real_data_does_not_collapse(shared_data):

@@ -40,6 +40,34 @@ def test_a_mixture_of_very_unequal_clusters_is_found():
     assert np.linalg.norm(model.means[0][:, None] - centres, axis=2).min(axis=0).max() < 0.8
 
 
+@pytest.mark.parametrize("n_mix", [3, (2, 4)])
+def test_states_whose_components_interleave_are_found(n_mix):
+    rng = np.random.default_rng(0)
+    states = sticky_path(rng, 1500, stay=0.9)
+    levels = [[0, 10, 20], [5, 15, 25]] if n_mix == 3 else [[5, 20], [0, 10, 15, 25]]
+    frames = np.array([rng.normal(rng.choice(levels[q])) for q in states])
+    assert accuracy(mhmm.fit(frames, 2, n_mix).model, frames, states) > 0.98
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_state_that_the_sample_misses_is_found(seed):
+    rng = np.random.default_rng(seed)
+    states = sticky_path(rng, 200_000)
+    states[123_456:123_516] = 3
+    frames = 5 * states + rng.normal(size=len(states))
+    model = mhmm.fit(frames, 3, seed=seed).model
+    np.testing.assert_allclose(model.means.ravel(), [0, 5, 15], atol=0.4)
+
+
+def test_extra_frames_join_the_sample_with_their_surroundings():
+    lengths = np.array([50_000, 20, 50_000])
+    plain = sample_spans(lengths, 1000, 0).frames
+    spans = sample_spans(lengths, 1000, 0, extra=np.array([49_999, 50_003]))
+    assert spans.frames.tolist() == sorted({*plain, *range(49_991, 50_020)})
+    owners = np.searchsorted(lengths.cumsum(), spans.frames, side="right")
+    np.testing.assert_array_equal(owners, np.repeat(spans.sequences, spans.sizes))
+
+
 def test_uneven_segments_of_one_sequence_are_found():
     rng = np.random.default_rng(0)
     states = np.repeat(np.arange(6), [15, 20, 600, 15, 30, 300])

@@ -123,9 +123,13 @@ void Safeguards::shrink(Scatter& covariance, double count, Place place) {
   const double needed = covariance.full() ? 2 * n_varying : 2;
   if (count >= needed) return;
   pool();
-  covariance.scale(count / needed);
+  // The share fades smoothly. With a corner at `needed`, a flat component would widen there, gain
+  // frames, narrow and lose them again without end.
+  const double lack = 1 - count / needed;
+  const double share = lack * lack * (3 - 2 * lack);
+  covariance.scale(1 - share);
   for (std::size_t d = 0; d < floor_.size(); ++d) {
-    if (floor_[d] > 0) covariance.diagonal(d) += (1 - count / needed) * pooled_[d];
+    if (floor_[d] > 0) covariance.diagonal(d) += share * pooled_[d];
   }
   note(Note::Kind::shrunk, place, -1);
 }

@@ -14,6 +14,7 @@ from mhmm.em import EStep, MStep, Stop, StoppingRule, run_em
 from mhmm.model import Model
 from mhmm.progress import Progress
 from mhmm.search.soundness import at_floor, has_spike, optimism
+from mhmm.sequences import Sequences
 from mhmm.stopping import objective_of
 from mhmm.structure import Structure
 from mhmm.training_data import pick_frames
@@ -22,6 +23,8 @@ from mhmm.training_data import pick_frames
 _HOPEFUL_GAINS = 12
 #: Log-likelihoods within this many nats are equal.
 _SAME = 1e-3
+#: A mixture's posteriors are worked out this many at a time.
+_MOST_POSTERIORS = 2**21
 #: What a call costs whatever its size, in the units of `Problem.cost`.
 _CALL_COST = 4e5
 
@@ -156,11 +159,18 @@ class Problem:
     def draw_components(self, run: Run) -> Integers:
         """Draw each frame's component from the posterior, as state * M + m."""
         self.session.spent += 2 * self.cost
-        model, sequences = run.model._core, self.data.sequences.core
-        chances = _core.per_frame(model, sequences, "component_posteriors", self.options)
-        totals = chances.reshape(self.n_frames, -1)[:, :-1].cumsum(axis=1)
-        drawn: Integers = (totals < self.session.random.random((self.n_frames, 1))).sum(axis=1)
-        return drawn
+        parts = [self.data.sequences]
+        n_parts = self.n_frames * self.n_units // _MOST_POSTERIORS + 1
+        if self.is_mixture and n_parts > 1:
+            parts = [Sequences(part) for part in np.array_split(parts[0].frames, n_parts)]
+        drawn = []
+        for part in parts:
+            chances = _core.per_frame(
+                run.model._core, part.core, "component_posteriors", self.options
+            )
+            totals = chances.reshape(part.n_frames, -1)[:, :-1].cumsum(axis=1)
+            drawn.append((totals < self.session.random.random((part.n_frames, 1))).sum(axis=1))
+        return np.concatenate(drawn)
 
     def best_first(self, values: ArrayLike) -> Integers:
         """Return the order of log-likelihoods, where those that differ by rounding keep theirs.

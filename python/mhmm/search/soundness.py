@@ -44,21 +44,15 @@ def has_spike(model: Model, counts: Floats, held: dict[int, Floats], floor: Floa
 
 def optimism(model: Model, counts: Floats, held: dict[int, Floats]) -> float:
     """Return the nats that small components gain on their own frames and would lose on others."""
-    n_features, kind = model.n_features, model.covariance
-    block = n_features if kind == "full" else 1  # the features of one covariance matrix
-    n_parameters = n_features * (block + 3) / 2
-    live = counts > 0.1
-    total = 0.0
-    if kind in ("full", "diag"):
-        # The small-sample term of Akaike's criterion. Below one nat it is left out, so that
-        # fits with enough frames everywhere are ranked by their likelihood alone.
-        excess = n_parameters * (block + 2) / np.maximum(counts[live] - block - 2, block)
-        total += np.maximum(excess - 1, 0).sum()
+    present = model.weights > 0
+    # The small-sample term of Akaike's criterion for one mean and variance, less a nat. It is 0
+    # from nine frames on, so fits with more everywhere are ranked by their likelihood alone.
+    total = np.maximum(6 / np.maximum(counts[present] - 3, 1) - 1, 0).sum()
     if held and model.n_states > 1:
         # A state that is a point mass has no use for more components, and they take stray frames
-        # from other states. They have to earn the price that BIC puts on them.
+        # from other states. They must earn the price that BIC puts on a diagonal Gaussian.
         point_mass = np.any(list(held.values()), axis=0)
-        strays = point_mass.any(axis=1, keepdims=True) & ~point_mass & (model.weights > 0)
+        strays = point_mass.any(axis=1, keepdims=True) & ~point_mass & present
         n_strays = np.count_nonzero(strays & (counts < _SPIKE_SHARE * counts.sum()))
-        total += n_strays * (n_parameters + 1) / 2 * math.log1p(counts.sum())
+        total += n_strays * (model.n_features + 0.5) * math.log1p(counts.sum())
     return float(total)

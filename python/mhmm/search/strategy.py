@@ -12,7 +12,7 @@ from mhmm.search.mixtures import (
 )
 from mhmm.search.moves import grow, improve, moves_from, splits_of
 from mhmm.search.problem import Problem, Run
-from mhmm.search.starts import fresh_starts, race
+from mhmm.search.starts import divisions, fresh_starts, race
 from mhmm.structure import Structure
 
 #: The work that any search may do, in the units of `Problem.cost`: about a tenth of a second.
@@ -20,13 +20,13 @@ _BUDGET = 4e9
 #: What one start costs in a race, in iterations.
 _START_COST = 16
 _MOST_STARTS = 24
-_MOST_ATTEMPTS = 3
+_MOST_ATTEMPTS = 2
 _PROBE_ITERATIONS = 400
 
 
 def best_run(problem: Problem, n_starts: int | None) -> Run:
     """Search, and on a small problem search again if the winner is on its way to a collapse."""
-    per_unit = 10 if problem.is_mixture else 40
+    per_unit = 15 if problem.is_mixture else 40
     budget = per_unit * min(max(problem.n_units, 5), 25) * problem.cost
     if budget > _BUDGET:
         return search(problem, budget, n_starts)
@@ -36,6 +36,13 @@ def best_run(problem: Problem, n_starts: int | None) -> Run:
         ends.append(end := _probed(problem, run))
         if not end.has_spike and end.merit > run.merit - problem.nat:
             break
+    # The likeliest runs may all lead to the same spike, where a plainer one does not.
+    limit = problem.session.spent + _BUDGET
+    for kind in divisions(problem):
+        if not all(end.has_spike for end in ends) or problem.session.spent > limit:
+            break
+        runs.append(run := problem.start(*kind))
+        ends.append(_probed(problem, run))
     best = problem.ranked(ends)[0]
     return next(run for run, end in zip(runs, ends, strict=True) if end is best)
 
