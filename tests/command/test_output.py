@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pandas as pd
@@ -131,3 +132,17 @@ def test_a_terminated_fit_leaves_the_old_model_and_no_other_file(model, tmp_path
         assert b"Traceback" not in process.stderr.read()
     assert process.returncode == 128 + signal.SIGTERM
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_ctrl_c_during_a_query_is_an_interruption(run, table, monkeypatch):
+    def endless(self, bodies):
+        threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+        self.db.execute("SELECT max(hash(i)) FROM range(1000000000000) t(i)").fetchall()
+
+    monkeypatch.setattr("mhmm.files.cells.Workspace.load", endless)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        outcome = run("score -m model.json data.csv --threads 1")
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert (outcome.status, outcome.err) == (130, "mhmm: interrupted\n")

@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if getattr(arguments, "scheduler", None) is None:
             sys.meta_path.insert(0, _WithoutPandas())
     try:
-        with _plain_warnings():
+        with _plain_warnings(), _signals_as_such():
             command = importlib.import_module(f"mhmm.cli.{arguments.module}")
             getattr(command, arguments.command)(arguments)
             sys.stdout.flush()
@@ -56,6 +56,17 @@ class _WithoutPandas:
 
 def _terminate(number: int, frame: object) -> NoReturn:
     raise SystemExit(128 + number)
+
+
+@contextlib.contextmanager
+def _signals_as_such() -> Iterator[None]:
+    """DuckDB turns a signal that arrives during a query into an error."""
+    try:
+        yield
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
 
 
 @contextlib.contextmanager
