@@ -40,7 +40,8 @@ def programs(tmp_path_factory):
 
 
 def test_the_cpp_examples_pass_their_own_tests(programs):
-    assert "0 tests failed out of 4" in run("ctest", "--test-dir", programs, "--output-on-failure")
+    report = run("ctest", "--test-dir", programs, "--output-on-failure")
+    assert re.search("100% tests passed.* out of 4", report)
 
 
 def test_a_model_from_cpp_is_saved_again_by_python_byte_for_byte(programs, tmp_path):

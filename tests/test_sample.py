@@ -73,7 +73,7 @@ def test_draws_depend_on_the_seed_and_not_on_the_threads(model):
     assert not np.any(draw(4, 1) == draw(5, 1))
 
 
-@pytest.mark.parametrize("n_frames", [10**10, [2**62] * 4])
+@pytest.mark.parametrize("n_frames", [10**10, [10**9] * 4, [2**62] * 4])
 def test_a_sample_past_the_limit_is_refused(model, n_frames):
-    with pytest.raises(ValueError, match=r"n_frames.*at most"):
+    with pytest.raises(ValueError, match=r"n_frames.*(at most|too large)"):
         model.sample(n_frames)
