@@ -1,6 +1,7 @@
 #include "engine/plan.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace mhmm::detail {
 namespace {
@@ -27,7 +28,7 @@ constexpr int n_attempts_with_cuts = 5;
 /// Cuts aim to give this many threads something to do.
 constexpr size_t nominal_threads = 8;
 
-/// A few long sequences run one by one if that is at most this much more work.
+/// Sharing work among threads is worth this much more of it.
 constexpr double worth_of_threads = 1.4;
 
 constexpr double least_job_cycles = 6e4;
@@ -53,7 +54,8 @@ Costs costs_of(const Problem& problem, size_t lanes) {
                          ? problem.chain.dense()
                          : problem.chain.first_scaling() == Scaling::plain;
   const double step = dense ? 12 + 2 * states + states * states / 2 : 16 + 6 * states + 4 * edges;
-  const double single_step = dense ? 10 + 3 * states + states * states / width : 1.3 * step;
+  const double per_state = states > 8 ? 7 : 3;  // a few states stay in registers
+  const double single_step = dense ? 10 + per_state * states + states * states / width : 1.1 * step;
   return {emissions + step / width, emissions + single_step};
 }
 
@@ -87,7 +89,19 @@ class Planner {
     if (!std::is_sorted(plan.pieces.begin(), plan.pieces.end(), longer)) {
       std::stable_sort(plan.pieces.begin(), plan.pieces.end(), longer);
     }
-    make_batches(plan);
+    make_batches(plan, 1);
+    make_jobs(plan);
+    return plan;
+  }
+
+  /// A few long sequences in one batch would leave threads idle, so they may run one by one.
+  [[nodiscard]] Plan spread(Plan plan) const {
+    if (plan.pieces.size() < 2 || plan.pieces.size() >= 4 * lanes_ ||
+        cycles_of(plan, plan.batches[0]) < 4 * least_job_cycles)
+      return plan;
+    plan.batches.clear();
+    plan.job_starts.clear();
+    make_batches(plan, worth_of_threads);
     make_jobs(plan);
     return plan;
   }
@@ -133,16 +147,14 @@ class Planner {
                                : static_cast<double>(length * lanes_) * costs_.batch);
   }
 
-  void make_batches(Plan& plan) const {
+  void make_batches(Plan& plan, double penalty) const {
     plan.batches.reserve(plan.pieces.size() / lanes_ + lanes_);
     for (size_t first = 0; first < plan.pieces.size(); first += plan.batches.back().n_pieces) {
       const Batch together{first, std::min(lanes_, plan.pieces.size() - first), false};
       double apart = 0;
       for (size_t i = 0; i < together.n_pieces; ++i) apart += cycles_of(plan, {first + i, 1, true});
       const double cycles = cycles_of(plan, together);
-      const bool starves_threads = plan.pieces.size() < 4 * lanes_ && cycles > 4 * least_job_cycles;
-      const bool batched = cycles * (starves_threads ? worth_of_threads : 1) <= apart;
-      plan.batches.push_back(batched ? together : Batch{first, 1, true});
+      plan.batches.push_back(cycles * penalty <= apart ? together : Batch{first, 1, true});
     }
   }
 
@@ -199,7 +211,7 @@ Plan make_plan(const Problem& problem, size_t first, size_t end, size_t lanes, s
   if (problem.chain.one_way() || problem.goal == Goal::paths || attempt >= n_attempts_with_cuts ||
       whole.pieces.empty() ||
       whole.pieces[0].length < 2 * least_piece_per_overlap * least_overlap) {
-    return whole;
+    return planner.spread(std::move(whole));
   }
   const size_t window = window_vectors(n_rows, vector_bytes);
   size_t wanted = std::min(n_frames / (lanes * nominal_threads), window / 10 * 9);
@@ -213,12 +225,13 @@ Plan make_plan(const Problem& problem, size_t first, size_t end, size_t lanes, s
   // Whole batches, and an even number of them if there are several.
   const size_t n_batches = n_frames / (lanes * std::max(wanted, least_piece_per_overlap * overlap));
   const size_t most = divide_up(n_frames, lanes * std::max<size_t>(1, n_batches / 2 * 2));
-  if (most < 2 * overlap) return whole;
+  if (most < 2 * overlap) return planner.spread(std::move(whole));
   Plan cut = planner.plan(most, overlap, problem.goal == Goal::forward ? 0 : overlap);
   const auto duration = [&](const Plan& plan) {
     return planner.duration(plan, window, n_rows * vector_bytes);
   };
-  return duration(cut) < 0.8 * duration(whole) ? cut : whole;
+  if (duration(cut) < 0.8 * duration(whole)) return cut;
+  return planner.spread(std::move(whole));
 }
 
 }  // namespace mhmm::detail

@@ -77,18 +77,43 @@ MHMM_INLINE Vec<double> transpose_runs(const Value* const* runs, const double* c
   return total;
 }
 
+/// One sequence of one feature is in the order of the lanes already.
+template <class Real, class Value>
+MHMM_INLINE Vec<double> copy_series(const Value* values, double centre, size_t n_vectors,
+                                    Real* out) {
+  using V = Vec<double>;
+  V total = V::of(0);
+  for (size_t i = 0; i < n_vectors * lanes<Real>; i += width) {
+    const V centred = load_doubles(values + i, width) - V::of(centre);
+    store_as(centred, out + i);
+    total = fma(centred, centred, total);
+  }
+  return total;
+}
+
+/// How the frames of the first vectors lie in memory.
+struct Order {
+  size_t n_vectors;
+  bool series;  ///< as for `copy_series`; otherwise each lane's frames follow one another
+};
+
 /// `frame_at(type, vector, lane)` points to a frame whose values have the type of its first
-/// argument. In the first `n_consecutive` vectors, each lane's frames follow one another.
-/// False if a value is NaN or huge.
+/// argument. False if a value is NaN or huge.
 template <class Real, class FrameAt>
-MHMM_INLINE bool load_frames(bool is_float32, size_t n_vectors, size_t n_consecutive,
-                             const double* centre, size_t n_features, Real* out,
-                             const FrameAt& frame_at) {
+MHMM_INLINE bool load_frames(bool is_float32, size_t n_vectors, Order order, const double* centre,
+                             size_t n_features, Real* out, const FrameAt& frame_at) {
   using V = Vec<double>;
   V squares = V::of(0);
   const size_t step = n_features > width ? width : width % n_features;
   const auto load_all = [&](auto type) {
-    for (size_t v = 0, count = n_consecutive; v < n_vectors; v += count, count = 1) {
+    size_t v = 0;
+    size_t count = order.n_vectors;
+    if (order.series) {
+      squares = copy_series(frame_at(type, 0, 0), centre[0], count, out);
+      v = count;
+      count = 1;
+    }
+    for (; v < n_vectors; v += count, count = 1) {
       for (size_t lane = 0; lane < lanes<Real>; lane += width) {
         const decltype(type)* runs[width];
         MHMM_UNROLL for (size_t l = 0; l < width; ++l) runs[l] = frame_at(type, v, lane + l);
@@ -103,11 +128,13 @@ MHMM_INLINE bool load_frames(bool is_float32, size_t n_vectors, size_t n_consecu
 
 template <class Real>
 MHMM_FLATTEN bool load(const Tile<Real>& tile, const double* centre, size_t n_features, Real* out) {
-  size_t n_consecutive = tile.stride == n_features ? tile.n_vectors : 1;
-  for (size_t l = 0; l < lanes<Real>; ++l) {
-    n_consecutive = tile.last[l] < n_consecutive ? tile.last[l] + 1 : n_consecutive;
+  const bool batch = tile.stride == n_features;
+  Order order{batch ? tile.n_vectors : 1, !batch && n_features == 1};
+  if (order.series) order.n_vectors = static_cast<size_t>(tile.live[lanes<Real> - 1]);
+  for (size_t l = 0; batch && l < lanes<Real>; ++l) {
+    if (tile.last[l] < order.n_vectors) order.n_vectors = tile.last[l] + 1;
   }
-  return load_frames(tile.is_float32, tile.n_vectors, n_consecutive, centre, n_features, out,
+  return load_frames(tile.is_float32, tile.n_vectors, order, centre, n_features, out,
                      [&](auto type, size_t v, size_t l) {
                        return static_cast<const decltype(type)*>(tile.frames[l]) +
                               (v < tile.last[l] ? v : tile.last[l]) * tile.stride;
@@ -117,7 +144,7 @@ MHMM_FLATTEN bool load(const Tile<Real>& tile, const double* centre, size_t n_fe
 template <class Real>
 MHMM_FLATTEN bool gather(const void* const* frames, bool is_float32, size_t n_vectors,
                          const double* centre, size_t n_features, Real* out) {
-  return load_frames(is_float32, n_vectors, 1, centre, n_features, out,
+  return load_frames(is_float32, n_vectors, {1, false}, centre, n_features, out,
                      [&](auto type, size_t v, size_t l) {
                        return static_cast<const decltype(type)*>(frames[v * lanes<Real> + l]);
                      });

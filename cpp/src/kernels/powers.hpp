@@ -57,9 +57,13 @@ MHMM_INLINE P scale(P x, P exponent) {
   return x * map_bits(shifted, [](auto bits) { return bits << F::mantissa_bits; });
 }
 
-/// floor(log2(x)) for x > 0, and some finite value for 0.
+/// floor(log2(x)) for x > 0. For 0 it is -inf, or as low as the exponents go.
 template <class P>
 MHMM_INLINE P exponent_of(P x) {
+#ifdef EIGEN_VECTORIZE_AVX512
+  if constexpr (P::size == 8) return {_mm512_getexp_pd(x.raw)};
+  if constexpr (P::size == 16) return {_mm512_getexp_ps(x.raw)};
+#endif
   using F = Format<typename P::Real>;
   constexpr auto high = (F::bias + F::mantissa_bits) << F::mantissa_bits;
   return map_bits(x, [=](auto bits) { return (bits >> F::mantissa_bits) | high; }) -
@@ -148,7 +152,7 @@ MHMM_INLINE P exp2(P x) {
   }
 }
 
-/// log2(x) within a few ulps for a normal x > 0, and some finite value for 0.
+/// log2(x) within a few ulps for a normal x > 0, and not NaN for 0.
 /// The series are Chebyshev fits of log2((1 + s) / (1 - s)) / s, in s^2.
 template <class P>
 MHMM_INLINE P log2(P x) {

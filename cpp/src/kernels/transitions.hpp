@@ -8,7 +8,10 @@
 namespace mhmm::kernels::MHMM_ISA {
 
 /// Up to this many states, a recursion keeps its values in registers.
-inline constexpr size_t register_states = has_32_registers ? 8 : 5;
+template <class P>
+inline constexpr size_t register_states = !has_32_registers ? 5
+                                          : P::size == 1    ? 8
+                                                            : 12;
 
 /// Row 0 of a step.
 template <class P, class Real>
@@ -102,7 +105,7 @@ MHMM_INLINE void multiply_panel(const Real* panel, size_t n_states, const Real* 
   using V = Vec<Real>;
   constexpr size_t width = panel_width / V::size;
   constexpr size_t ways = width >= 8 ? 1 : width >= 4 ? 2 : 4;
-  static_assert(ways <= register_states);
+  static_assert(ways <= register_states<Scalar<Real>>);
   V total[ways][width];
   const auto add_row = [&](size_t way, size_t i, bool first) {
     MHMM_UNROLL for (size_t w = 0; w < width; ++w) {
@@ -136,7 +139,7 @@ MHMM_INLINE void multiply(const Real* panels, size_t n_states, States<P, N>& in,
         out[j] = i == 0 ? Ring::times(in[i], entry) : Ring::add_product(out[j], in[i], entry);
       }
     }
-  } else if (P::size == 1 && n_states > register_states) {
+  } else if (P::size == 1 && n_states > register_states<P>) {
     for (size_t j = 0; j < n_states; j += panel_width) {
       multiply_panel<Ring>(panels + j * n_states, n_states, reinterpret_cast<Real*>(&in[0]),
                            reinterpret_cast<Real*>(&out[j]));
@@ -169,12 +172,15 @@ MHMM_INLINE void for_each_edge(size_t begin, size_t end, const Body& body) {
 /// Calls `body(P{}, N)` with the recursion's kind of value and, if it is small and dense, its Q.
 template <class Real, class Body>
 MHMM_INLINE void specialize(const Recursion<Real>& r, const Body& body) {
-  const auto with_kind = [&](auto n) { r.single ? body(Scalar<Real>{}, n) : body(Vec<Real>{}, n); };
-  if (r.transitions.panels != nullptr && r.transitions.n_states <= register_states) {
-    with_constant<register_states>(r.transitions.n_states, with_kind);
-  } else {
-    with_kind(std::integral_constant<size_t, 0>{});
-  }
+  const auto with_kind = [&](auto kind) {
+    constexpr size_t most = register_states<decltype(kind)>;
+    if (r.transitions.panels != nullptr && r.transitions.n_states <= most) {
+      with_constant<most>(r.transitions.n_states, [&](auto n) { body(kind, n); });
+    } else {
+      body(kind, std::integral_constant<size_t, 0>{});
+    }
+  };
+  r.single ? with_kind(Scalar<Real>{}) : with_kind(Vec<Real>{});
 }
 
 template <class Real>
