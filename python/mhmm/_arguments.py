@@ -33,7 +33,7 @@ def count(name: str, value: Any, least: int = 1) -> int:
 def real_array(name: str, values: Any) -> NDArray[Any]:
     """Return `values` as an array of real numbers, with NaN where they are masked or None."""
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(np.float64).filled(np.nan)
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     elif getattr(getattr(values, "dtype", None), "na_value", None) is not None:
         values = values.to_numpy(na_value=np.nan)  # a nullable pandas column
     try:

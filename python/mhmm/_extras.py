@@ -12,6 +12,7 @@ def needs_extra(extra: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
             f"this part of mhmm needs {error.name}, which its '{extra}' extra installs: "
-            f'run pip install ".[{extra}]" in a clone of mhmm, or add [{extra}] to the wheel\'s name',
+            f'run pip install ".[{extra}]" in a clone of mhmm, '
+            f"or add [{extra}] to the wheel's name",
             name=error.name,
         ) from error

@@ -12,6 +12,8 @@ from mhmm._arguments import Floats, Precision, Seed, count, floats, integers, ru
 from mhmm.sequences import Data, as_sequences, needs_source, sample_lengths
 
 if TYPE_CHECKING:
+    from mhmm._core import Model as CoreModel
+    from mhmm._core import PerFrame, Statistics
     from mhmm.stream import Stream
 
 _FIELDS = ("start", "transitions", "weights", "means", "covariances")
@@ -94,7 +96,7 @@ class Model:
         )
 
     @classmethod
-    def _wrap(cls, core: _core.Model) -> Self:
+    def _wrap(cls, core: "CoreModel") -> Self:
         model = object.__new__(cls)
         model._core = core
         return model
@@ -197,7 +199,7 @@ class Model:
 
     def _per_frame(
         self,
-        what: "_core.PerFrame",
+        what: "PerFrame",
         data: Data,
         lengths: ArrayLike | None,
         *,
@@ -285,13 +287,13 @@ class Model:
 
     def statistics(
         self, data: Data, lengths: ArrayLike | None = None, **options: Any
-    ) -> _core.Statistics:
+    ) -> "Statistics":
         """Return the E-step's sums, which add with `+`. It takes the options of `mhmm.em.EStep`."""
         from mhmm.estep import EStep
 
         return EStep(as_sequences(data, lengths, self.feature_names), **options)(self)
 
-    def update(self, statistics: _core.Statistics, **options: Any) -> "Model":
+    def update(self, statistics: "Statistics", **options: Any) -> "Model":
         """Return the model after an M-step. It takes the options of `mhmm.em.MStep`."""
         from mhmm.mstep import MStep
 
@@ -308,7 +310,7 @@ class Model:
         """Return a copy whose state i is this model's state `order[i]`."""
         old = integers("order", order)
         if old.ndim != 1 or sorted(old.tolist()) != list(range(self.n_states)):
-            raise ValueError(f"order must hold each of 0 to {self.n_states - 1} once, not {order}")
+            raise ValueError(f"order must hold each of 0 to {self.n_states - 1} once, not {old}")
         fields = {name: getattr(self, name)[old] for name in _FIELDS}
         fields["transitions"] = fields["transitions"][:, old]
         return self.replace(**fields, end=None if self.end is None else self.end[old])
