@@ -2,8 +2,10 @@
 
 import math
 from collections import defaultdict
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mhmm._arguments import Floats
 from mhmm.model import Model
@@ -12,13 +14,15 @@ from mhmm.notes import Action
 #: A point mass with less than this share of the frames is a spike.
 _SPIKE_SHARE = 0.05
 
+Held: TypeAlias = dict[int, NDArray[np.bool_]]
 
-def at_floor(actions: list[Action], shape: tuple[int, ...]) -> dict[int, Floats]:
+
+def at_floor(actions: list[Action], shape: tuple[int, ...]) -> Held:
     """Return, by feature, (Q, M) flags for the components that its floor holds.
 
     Feature -1 stands for a spherical variance, and for a direction across the features.
     """
-    held: dict[int, Floats] = defaultdict(lambda: np.zeros(shape, bool))
+    held: Held = defaultdict(lambda: np.zeros(shape, bool))
     for kind, state, component, feature in actions:
         if kind in ("floored", "collinear") and state >= 0:
             flags = held[feature if kind == "floored" else -1]
@@ -26,7 +30,7 @@ def at_floor(actions: list[Action], shape: tuple[int, ...]) -> dict[int, Floats]
     return held
 
 
-def has_spike(model: Model, counts: Floats, held: dict[int, Floats], floor: Floats) -> bool:
+def has_spike(model: Model, counts: Floats, held: Held, floor: Floats) -> bool:
     """Whether components at a floor sit on a value that few frames have."""
     least = _SPIKE_SHARE * counts.sum()
     for feature, flags in held.items():
@@ -42,7 +46,7 @@ def has_spike(model: Model, counts: Floats, held: dict[int, Floats], floor: Floa
     return False
 
 
-def optimism(model: Model, counts: Floats, held: dict[int, Floats]) -> float:
+def optimism(model: Model, counts: Floats, held: Held) -> float:
     """Return the nats that small components gain on their own frames and would lose on others."""
     present = model.weights > 0
     # The small-sample term of Akaike's criterion for one mean and variance, less a nat. It is 0
