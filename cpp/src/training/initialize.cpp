@@ -205,7 +205,8 @@ Model initialize(const Sequences& data, const Structure& structure, const StartO
 
   detail::Random random(start.seed);
   const bool by_component = shape.n_states == 1 && evidence.labels == nullptr;
-  const detail::Sampling sampling{2048 + n_components * (256 + (full ? 4 * n_features : 0)),
+  const std::size_t least_frames = std::min<std::size_t>(2048, 131072 / n_features);
+  const detail::Sampling sampling{least_frames + n_components * (256 + (full ? 4 * n_features : 0)),
                                   4 * std::clamp<std::size_t>(start.window, 2, 16),
                                   by_component ? start.components : evidence.labels,
                                   by_component ? n_mix : shape.n_states};
