@@ -1,7 +1,6 @@
 // The M-step, variance floors and starts.
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <map>
 #include <optional>
 #include <string>
@@ -90,31 +89,6 @@ Model run_update(Updater& updater, const Model& model, const Statistics& statist
   return next;
 }
 
-/// Up to `n_iter` E-steps and updates, but no more once it is time to report progress.
-/// Returns the model, the log-likelihood before each update, and the last statistics.
-std::tuple<Model, std::vector<double>, Statistics> repeat(Updater& updater, Model model,
-                                                          const HeldSequences& data,
-                                                          std::size_t n_iter,
-                                                          const Options& options) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(20);
-  Evidence evidence;
-  evidence.covariance = updater.options.covariance;
-  std::vector<double> history;
-  std::vector<Note> notes;
-  Statistics sums;
-  without_gil(options, [&](const Options& polled) {
-    while (history.size() < n_iter) {
-      sums = statistics(model, data.view, evidence, polled);
-      history.push_back(sums.log_likelihood);
-      notes.clear();
-      model = update(model, sums, updater.options, &notes);
-      if (std::chrono::steady_clock::now() > deadline) break;
-    }
-  });
-  updater.notes = std::move(notes);
-  return {std::move(model), std::move(history), std::move(sums)};
-}
-
 std::vector<std::tuple<const char*, int, int, int>> notes_of(const Updater& updater) {
   constexpr std::array kinds{"starved", "floored", "shrunk", "constant", "collinear"};
   std::vector<std::tuple<const char*, int, int, int>> notes;
@@ -198,7 +172,6 @@ void bind_training(py::module_& module) {
   py::class_<Updater>(module, "Updater")
       .def(py::init(&make_updater))
       .def("update", &run_update)
-      .def("repeat", &repeat)
       .def("notes", &notes_of)
       .def("log_prior", [](const Updater& updater, const Model& model) {
         return log_prior(model, updater.options.priors);

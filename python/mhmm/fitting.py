@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from mhmm._arguments import Precision, Seed, count
 from mhmm._core import Statistics
-from mhmm.em import Iteration, MStep, Stop, StoppingRule, Trace, run_em
+from mhmm.em import Iteration, MStep, StoppingRule, run_em
 from mhmm.estep import Method
 from mhmm.model import Model
 from mhmm.priors import Priors
@@ -20,7 +21,7 @@ from mhmm.search.numbering import in_stable_order
 from mhmm.sequences import Data
 from mhmm.stopping import gain_rule
 from mhmm.structure import Structure, checked_init
-from mhmm.training_data import InMemory, TrainingData, open_data
+from mhmm.training_data import TrainingData, open_data
 
 if TYPE_CHECKING:
     from mhmm.checkpoint import Checkpoint
@@ -125,7 +126,7 @@ def fit(
             variance_floor=source.variance_floor,
         )
         options = {"priors": priors, "added_variance": added_variance, "fixed": maximize.fixed}
-        loop = _Loop(source, maximize, method, covariance, bar, callback)
+        loop = _Loop(source, maximize, source.e_step(method, covariance), bar, callback)
         if tol is not None:
             monotone = added_variance is None and (
                 init is None or covariance in (None, init.covariance)
@@ -146,8 +147,7 @@ def fit(
         assert isinstance(start, Model)
         if start.feature_names is None and source.feature_names is not None:
             start = start.replace(feature_names=source.feature_names)
-        marginal = method == "baum-welch" and labels is None
-        result = loop.run(start, max_iter, marginal, marginal and sequence_weights is None)
+        result = loop.run(start, max_iter, marginal=method == "baum-welch" and labels is None)
     if isinstance(plan, Model) or not (priors is None or priors._are_numbers):
         return result
     return in_stable_order(result, states=plan.states_alike and labels is None)
@@ -180,8 +180,7 @@ class _Loop:
 
     source: TrainingData
     maximize: MStep
-    method: Method
-    covariance: str | None
+    expect: Callable[[Model], Statistics]
     bar: Progress
     callback: Callable[[Iteration], object] | None
     rule: StoppingRule | None = None
@@ -202,7 +201,8 @@ class _Loop:
 
     def _update(self, model: Model, statistics: Statistics) -> Model:
         self.statistics = statistics
-        self.bar.step("fit", 1, statistics.log_likelihood)
+        if time.monotonic() > self.bar.due:
+            self.bar.step("fit", 1, statistics.log_likelihood)
         return self.maximize(model, statistics)
 
     def _report(self, iteration: Iteration) -> object:
@@ -211,51 +211,23 @@ class _Loop:
             self.store.save(iteration.model, self.history, iteration.objectives)
         return self.callback is not None and self.callback(iteration)
 
-    def _iterate(self, start: Model, max_iter: int) -> Trace:
+    def run(self, start: Model, max_iter: int, *, marginal: bool) -> FitResult:
+        """Train. `marginal` says that the E-step's log-likelihood is that of the frames alone."""
         if self.store is not None and not self.history:
             self.store.save(start, [], [])
-        expect = self.source.e_step(self.method, self.covariance)
-        trace = run_em(
+        model, history, stop, final = run_em(
             start,
-            expect,
+            self.expect,
             self._update,
             max_iter=max_iter,
             rule=self.rule,
             callback=None if self.callback is None and self.store is None else self._report,
             objectives=self.objectives,
         )
-        if trace.history:
-            return trace
-        final = trace.statistics or expect(trace.model)
-        if self.history:  # a finished fit, resumed: its notes are those of one more update
-            self.maximize(trace.model, final)
-        return trace._replace(statistics=final)
-
-    def _repeat(self, source: InMemory, model: Model, max_iter: int) -> Trace:
-        """With nothing to decide between updates, leave them to the core.
-
-        On small data, returning to Python after each would add a third to their time.
-        """
-        history: list[float] = []
-        while len(history) < max_iter:
-            model, made, self.statistics = self.maximize.repeat(
-                model, source.sequences.core, max_iter - len(history), source.options
-            )
-            history += made
-            self.bar.step("fit", len(made), made[-1])
-        return Trace(model, history, Stop.MAX_ITER, None)
-
-    def run(self, start: Model, max_iter: int, marginal: bool, plain: bool) -> FitResult:
-        """Train, and gather the result.
-
-        `marginal` says that the E-step's log-likelihood is that of the frames alone, and `plain`
-        that they have no weights either.
-        """
-        watched = self.rule or self.callback is not None or self.store is not None
-        if plain and max_iter and not watched and isinstance(self.source, InMemory):
-            model, history, stop, final = self._repeat(self.source, start, max_iter)
-        else:
-            model, history, stop, final = self._iterate(start, max_iter)
+        if not history:
+            final = final or self.expect(model)
+            if self.history:  # a finished fit, resumed: its notes are those of one more update
+                self.maximize(model, final)
         last = final or self.statistics
         assert last is not None
         return FitResult(

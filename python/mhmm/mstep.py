@@ -70,18 +70,6 @@ class MStep:
         self._last = model = Model._wrap(updater.update(model._core, statistics))
         return model
 
-    def repeat(
-        self, model: Model, data: _core.Sequences, n_iter: int, options: _core.Options
-    ) -> tuple[Model, list[float], _core.Statistics]:
-        """Make 1 to `n_iter` updates, each after a plain E-step, without returning in between.
-
-        Returns the model, the log-likelihood before each update, and the last statistics.
-        """
-        updater = self._updater if self._priors is None else self._with_priors(model, self._priors)
-        core, history, statistics = updater.repeat(model._core, data, n_iter, options)
-        self._last = model = Model._wrap(core)
-        return model, history, statistics
-
     def _with_priors(self, model: Model, priors: Priors) -> _core.Updater:
         core = model._core
         sized_for = (

@@ -53,7 +53,7 @@ class InMemory:
         "_threads",
         "_weights",
         "feature_names",
-        "options",
+        "_options",
         "sequences",
     )
     variance_floor = None
@@ -72,7 +72,7 @@ class InMemory:
         self._weights = None if weights is None else checked_weights(weights, len(sequences))
         self._threads = threads
         self._precision: Precision = precision
-        self.options = run_options(threads, precision)
+        self._options = run_options(threads, precision)
 
     def __enter__(self) -> Self:
         return self
@@ -100,7 +100,7 @@ class InMemory:
         )
 
     def log_likelihood(self, model: Model) -> float:
-        scores = _core.score(model._core, self.sequences.core, self.options)
+        scores = _core.score(model._core, self.sequences.core, self._options)
         if self._weights is not None:
             scores = scores[self._weights > 0] * self._weights[self._weights > 0]
         return float(scores[0] if len(scores) == 1 else scores.sum())

@@ -38,10 +38,10 @@ void cut_in_order(const FrameSample& sample, std::size_t n_states, bool evenly, 
 void cluster_by(const Points& frames, const std::vector<std::size_t>& runs, Division division,
                 std::size_t window, std::size_t n_clusters, Labels& labels, Random& random,
                 const Options& options) {
-  Points points = standardised(frames);
-  cluster(division == Division::spreads ? window_spreads(points, runs, window)
-                                        : window_means(std::move(points), runs, window),
-          n_clusters, labels, division != Division::random, random, options);
+  const Points points = division == Division::spreads
+                            ? window_spreads(standardised(frames), runs, window)
+                            : window_means(standardised(frames), runs, window);
+  cluster(points, n_clusters, labels, division != Division::random, random, options);
 }
 
 /// A search for the numbering of clusters under which the masks allow most of their steps.
