@@ -135,7 +135,7 @@ def test_a_terminated_fit_leaves_the_old_model_and_no_other_file(model, tmp_path
 
 
 def test_ctrl_c_during_a_query_is_an_interruption(run, table, monkeypatch):
-    def endless(self, bodies):
+    def endless(self, *arguments):
         threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
         self.db.execute("SELECT max(hash(i)) FROM range(1000000000000) t(i)").fetchall()
 

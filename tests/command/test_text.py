@@ -189,6 +189,27 @@ def test_a_fault_far_down_is_not_dropped(run, row, problem):
 
 
 @pytest.mark.parametrize(
+    ("usual", "value", "late", "late_value"),
+    [
+        ("1.5", 1.5, "1,234.5", 1234.5),
+        ("1.5", 1.5, "NA", np.nan),
+        ("1,5", 1.5, "1.234", 1234),
+        ("15", 15, "2.5", 2.5),
+        ("15", 15, "2,5", 2.5),
+        ("15", 15, "1.234", 1234),  # as the comma in x settles it
+        ("", np.nan, "2.5", 2.5),
+    ],
+)
+def test_a_cell_far_down_has_its_say_on_the_column(
+    score_text, model, usual, value, late, late_value
+):
+    model.replace(feature_names=None).save("model.json")
+    outcome = score_text(lines("x;y", *[f"0,5;{usual}"] * 3000, ";", f"1;{late}"), "")
+    frames = np.array([[0.5, value]] * 3000 + [[1, late_value]])
+    assert_allclose(outcome.numbers(), model.score(frames), rtol=1e-13)
+
+
+@pytest.mark.parametrize(
     ("content", "options", "y"),
     [
         ('x,y\n1,"1,234"\n2,12\n', "--decimal point", 1234),

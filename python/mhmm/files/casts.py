@@ -20,6 +20,11 @@ def is_missing(column: str) -> str:
     return f"({column} IS NULL OR lower(trim({column})) IN {MISSING})"
 
 
+def is_unread(column: str, reading: str) -> str:
+    """Whether a cell is not missing, yet `reading` makes nothing of it."""
+    return f"if(isfinite({reading}), false, NOT {is_missing(column)})"
+
+
 def plain_number(column: str, mark: str) -> str:
     """Read a number as programs write it, with "." or "," for its decimal mark."""
     if mark == ",":
@@ -37,6 +42,19 @@ def number(column: str, mark: str) -> str:
         WHEN regexp_full_match({cell}, '{pattern}')
         THEN TRY_CAST(translate({cell}, '{mark}{grouping}', '.') AS DOUBLE)
         WHEN lower({cell}) IN ('true', 'false') THEN ({cell})::BOOLEAN::DOUBLE END)"""
+
+
+def unmarked_number(column: str) -> str:
+    """Read a number that has neither mark, and so is the same under both."""
+    return f"if(contains({column}, '.'), NULL, {plain_number(column, '.')})"
+
+
+def number_or_infinity(column: str, marks: str) -> str:
+    """Read a number under one mark or both, with infinity for a cell that `is_unread`."""
+    plain = unmarked_number(column) if marks[1:] else plain_number(column, marks)
+    full = plain if marks[1:] else number(column, marks)
+    rest = f"if({is_unread(column, full)}, 'inf'::DOUBLE, {full})"
+    return f"if(isfinite({plain}), {plain}, {rest})"  # so that plain cells cost only their cast
 
 
 def whole_number(column: str) -> str:

@@ -1,4 +1,4 @@
-"""The cells of text files, as text, in DuckDB."""
+"""The cells of text files, in DuckDB."""
 
 import csv
 import gzip
@@ -23,7 +23,8 @@ with needs_extra("cli"):
 
 #: The lines that decide the delimiter and the header.
 _HEAD_LINES = 256
-_BLOCK_CHARACTERS = 1 << 22
+#: Small enough to stay in cache.
+_BLOCK_CHARACTERS = 1 << 17
 #: The comma of a number that stands alone between other delimiters.
 _DECIMAL_COMMA = re.compile(
     r"(?<![^;\t|\n])( *[^\w\s,;|]?\d+(?:[^\w,;|\t\n]\d{3})*),(?=\d[^.,;\t|\n]*(?![^;\t|\n]))"
@@ -89,16 +90,17 @@ class Workspace:
                 return str(found[0])
         return "," if "," in "".join(head[:1]) else ";"  # ";" leaves a lone column of 1,5 whole
 
-    def load(self, bodies: Sequence[Body]) -> str:
-        """Read files of one layout into a table of `file`, c0, c1..., and return its name.
+    def load(self, bodies: Sequence[Body], selected: str, limit: int | None = None) -> str:
+        """Make a table of `file` and what is `selected` from the text c0, c1...; return its name.
 
         The dialect is strict, so a row with a cell too many or too few is an error.
         """
         name, layout = f"cells{next(self._numbers)}", bodies[0].layout
         columns = {f"c{i}": "VARCHAR" for i in range(len(layout.names))}
-        query = f"""CREATE TABLE {name} AS SELECT file_index::INTEGER AS file, * FROM read_csv(
-            ?, delim = ?, columns = {columns}, auto_detect = false, header = false, quote = '"',
-            escape = '"', allow_quoted_nulls = false, hive_partitioning = false)"""
+        query = f"""CREATE TABLE {name} AS SELECT file_index::INTEGER AS file, {selected}
+            FROM read_csv(?, delim = ?, columns = {columns}, auto_detect = false, header = false,
+            quote = '"', escape = '"', allow_quoted_nulls = false, hive_partitioning = false)
+            {"" if limit is None else f"LIMIT {limit}"}"""
         try:
             self.db.execute(query, [[str(body.copy) for body in bodies], layout.delimiter])
         except duckdb.InvalidInputException as error:

@@ -71,7 +71,7 @@ def _header(rows: Sequence[_Row], width: int, options: ReadOptions) -> int | Non
     """Return which row names the columns: of those above the numbers, the one that names most."""
     if options.header:
         return 0
-    known = {folded(name) for name in (options.by, options.time) if name and not name.isdigit()}
+    known = {name for name in options.roles if name and not name.isdigit()}
     for i, row in enumerate(rows):
         if known and len(row.cells) >= width - 1 and known <= set(map(folded, row.cells)):
             return i

@@ -22,6 +22,11 @@ class ReadOptions:
     header: bool | None = None
     time_format: str | None = None
 
+    @property
+    def roles(self) -> set[str]:
+        """The `folded` names of the id and time columns."""
+        return {folded(name) for name in (self.by, self.time) if name is not None}
+
 
 def find_column(name: str, names: Sequence[str], file: object) -> int:
     """Return the position of `name`, or else of the one name that differs only in spelling."""

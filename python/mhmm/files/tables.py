@@ -88,16 +88,16 @@ class TableFiles:
         )
         if self._by is not None and self._by == self._time:
             raise ValueError(f"--by and --time both name the column {quoted(self._by)}")
+        self._roles = options.roles
         self._key = self._by if self._by is not None or len(self.paths) == 1 else _FILE
         self._loaded: pa.Table | None = None
 
     def default_features(self) -> list[str]:
         """A feature of any file is a feature of all, so that no file loses a column quietly."""
-        roles = {folded(name) for name in (self._by, self._time) if name is not None}
         features: list[str] = []
         left_out: dict[str, str] = {}
         for table in self._tables:
-            known = roles | set(map(folded, features))
+            known = self._roles | set(map(folded, features))
             for i, name in enumerate(table.names):
                 if folded(name) in known or (sample := table.sample(i)) is None:
                     continue

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 from mhmm._extras import needs_extra
 from mhmm.files import casts
 from mhmm.files.cells import Body, Workspace, line_of
-from mhmm.files.options import ReadOptions, quoted
+from mhmm.files.options import ReadOptions, folded, quoted
 
 with needs_extra("cli"):
     import duckdb
     import pyarrow as pa
 
-_SAMPLE_ROWS = 1000
+#: The cells that show whether a column is a feature, and the rows that show its decimal mark.
+_SAMPLE_ROWS, _HEAD_ROWS = 1000, 2000
 _TOTALS = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
 
 
@@ -26,15 +27,26 @@ class _Cell(NamedTuple):
 
 
 class TextTable:
-    """Consecutive files with the same delimiter and header, as one `tables.Table`."""
+    """Consecutive files with the same delimiter and header, as one `tables.Table`.
+
+    Keeping text and going over it costs several times as much as reading numbers. So a column whose
+    first rows leave no doubt about its numbers is cast as it is read; the others are kept as text.
+    """
 
     def __init__(self, workspace: Workspace, bodies: Sequence[Body], options: ReadOptions) -> None:
         self._db, self._bodies, self._options = workspace.db, bodies, options
-        self._table = workspace.load(bodies)
         self._layout = layout = bodies[0].layout
         self._numbers = functools.cache(self._find_numbers)
         self.paths = [body.path for body in bodies]
         self.names = layout.names
+        self._head = workspace.load(bodies, "*", _HEAD_ROWS)
+        #: The columns that hold numbers, not text, with the decimal marks that fit them.
+        self._marks = self._marks_in_head()
+        self._table = self._load(workspace)
+        if faulty := self._columns_with_infinity():  # their text will tell what they hold
+            self._query(f"DROP TABLE {self._table}")
+            self._marks = {i: marks for i, marks in self._marks.items() if i not in faulty}
+            self._table = self._load(workspace)
         self._first_rowid = {file: first for file, first, _, _ in self._extents()}
         self.notes = self._describe(n_blank=self._drop_blank_rows())
         extents = self._extents()
@@ -43,8 +55,8 @@ class TextTable:
         self._refuse_totals([last for _, _, last, n in extents if n > 1])
 
     def sample(self, column: int) -> Any:
-        cell = f"c{column}"
-        query = f"SELECT trim({cell}) FROM {self._table} WHERE NOT {casts.is_missing(cell)}"
+        cell, table = f"c{column}", self._head if column in self._marks else self._table
+        query = f"SELECT trim({cell}) FROM {table} WHERE NOT {casts.is_missing(cell)}"
         return pa.table(self._db.sql(f"{query} LIMIT {_SAMPLE_ROWS}")).column(0)
 
     def reader(
@@ -66,16 +78,45 @@ class TextTable:
 
         return batches
 
+    def _marks_in_head(self) -> dict[int, str]:
+        """Return the columns whose first rows fit just one decimal mark, or have no mark at all."""
+        options, found = self._options, {}
+        for column, name in enumerate(self.names):
+            if folded(name) in options.roles:
+                continue
+            cell = f"c{column}"
+            readings = casts.unmarked_number(cell), casts.number(cell, "."), casts.number(cell, ",")
+            fits = ", ".join(f"NOT bool_or({casts.is_unread(cell, each)})" for each in readings)
+            [(has_sample, unmarked, point, comma)] = self._query(
+                f"""SELECT count(*) < {_HEAD_ROWS}
+                OR count_if(NOT {casts.is_missing(cell)}) >= {_SAMPLE_ROWS}, {fits}
+                FROM {self._head}"""
+            )
+            marks = ".," if unmarked else "." if point else ","
+            if has_sample and (unmarked or point != comma) and (options.decimal or "") in marks:
+                found[column] = marks
+        return found
+
+    def _load(self, workspace: Workspace) -> str:
+        cells = [f"c{i}" for i in range(len(self.names))]
+        # In a lone column, pandas writes a missing value as "" to tell it from a blank line.
+        filled = [f"trim({cell}) <> ''" for cell in cells] if cells[1:] else ["c0 IS NOT NULL"]
+        is_blank = f"CASE {' '.join(f'WHEN {each} THEN false' for each in filled)} ELSE true END"
+        for i, marks in self._marks.items():
+            cells[i] = f"{casts.number_or_infinity(cells[i], marks)} AS {cells[i]}"
+        selected = f"{is_blank} AS is_blank, c0 AS label, {', '.join(cells)}"
+        return workspace.load(self._bodies, selected)
+
+    def _columns_with_infinity(self) -> set[int]:
+        return {i for i in self._marks if self._first(i, f"c{i} = 'inf'")}
+
     def _extents(self) -> list[tuple[int, int, int, int]]:
         """Return each file's number, its first and last rowid, and how many rows it has."""
         query = f"SELECT file, min(rowid), max(rowid), count(*) FROM {self._table} GROUP BY file"
         return self._query(query)
 
     def _drop_blank_rows(self) -> int:
-        """In a lone column, pandas writes a missing value as "" to tell it from a blank line."""
-        cells = [f"nullif(trim(c{i}), '')" for i in range(len(self.names))]
-        filled = f"coalesce({', '.join(cells)})" if cells[1:] else "c0"
-        return int(self._query(f"DELETE FROM {self._table} WHERE {filled} IS NULL")[0][0])
+        return int(self._query(f"DELETE FROM {self._table} WHERE is_blank")[0][0])
 
     def _describe(self, n_blank: int) -> list[str]:
         notes = []
@@ -94,10 +135,6 @@ class TextTable:
         """Return the column's first cell in a row that meets the condition."""
         found = self._query(f"SELECT rowid, c{column} FROM {self._table} WHERE {condition} LIMIT 1")
         return _Cell(*found[0]) if found else None
-
-    def _unread(self, column: int, reading: str) -> str:
-        """Return the condition that a cell is not missing, yet `reading` makes nothing of it."""
-        return f"if(isfinite({reading}), false, NOT {casts.is_missing(f'c{column}')})"
 
     def _place(self, rowid: int) -> str:
         file = self._query(f"SELECT file FROM {self._table} WHERE rowid = {rowid}")[0][0]
@@ -120,7 +157,7 @@ class TextTable:
     def _refuse_totals(self, last_rowids: Sequence[int]) -> None:
         """A sum below a table would pass for one more frame. It is alone with its label."""
         rowids = [rowid - back for rowid in last_rowids for back in (0, 1)]
-        query = f"SELECT rowid, c0 FROM {self._table} WHERE rowid IN (SELECT unnest(?))"
+        query = f"SELECT rowid, label FROM {self._table} WHERE rowid IN (SELECT unnest(?))"
         labels = dict(self._db.execute(query, [rowids]).fetchall())
         for rowid in last_rowids:
             label = labels[rowid] or ""
@@ -128,10 +165,12 @@ class TextTable:
                 raise self._error(0, _Cell(rowid, label), "like a row of totals; delete that row")
 
     def _fits(self, column: int, reading: str) -> bool:
-        return self._first(column, self._unread(column, reading)) is None
+        return self._first(column, casts.is_unread(f"c{column}", reading)) is None
 
     def _find_numbers(self, column: int) -> dict[str, str]:
         """Return, for each decimal mark with which all of a column's cells are numbers, the SQL."""
+        if column in self._marks:
+            return dict.fromkeys(self._options.decimal or self._marks[column], f"c{column}")
         found = {}
         for mark in self._options.decimal or ".,":
             readings = casts.plain_number(f"c{column}", mark), casts.number(f"c{column}", mark)
@@ -148,7 +187,8 @@ class TextTable:
             if bad.rowid in self._first_rowid.values():
                 remedy += " (if this line is the header, --skip those above it)"
             raise self._error(column, bad, f"which is not a finite number; correct it, {remedy}")
-        if len(readings) == 2 and (cell := self._first(column, "<>".join(readings.values()))):
+        differ = len(set(readings.values())) == 2
+        if differ and (cell := self._first(column, "<>".join(readings.values()))):
             return readings[self._shared_mark(column, cell)]
         return next(iter(readings.values()))
 
@@ -171,7 +211,7 @@ class TextTable:
 
     def _least_unread(self, column: int, readings: Sequence[str]) -> _Cell:
         """Return the first cell that fails under the reading that fits the column best."""
-        conditions = [self._unread(column, reading) for reading in readings]
+        conditions = [casts.is_unread(f"c{column}", reading) for reading in readings]
         counts = ", ".join(f"count(*) FILTER ({condition})" for condition in conditions)
         failures = self._query(f"SELECT {counts} FROM {self._table}")[0]
         cell = self._first(column, conditions[failures.index(min(failures))])
@@ -206,7 +246,7 @@ class TextTable:
         reading = casts.formatted_time(f"c{column}")
         self._db.execute("SET VARIABLE time_format = ?", [self._options.time_format])
         try:
-            cell = self._first(column, self._unread(column, reading))
+            cell = self._first(column, casts.is_unread(f"c{column}", reading))
         except duckdb.InvalidInputException as error:
             raise ValueError(f"--time-format: {error}") from None
         if cell:
