@@ -29,6 +29,18 @@ def test_any_sharding_gives_the_fit_and_scores_in_memory(tmp_path, in_memory, ta
     np.testing.assert_allclose(scores, START.score(SEQUENCES), rtol=1e-12)
 
 
+@pytest.mark.parametrize("threads", [1, 2, 7])
+def test_shards_scored_side_by_side_keep_their_order(tmp_path, monkeypatch, threads):
+    monkeypatch.setattr("mhmm.sources.parts.SHARD_VALUES", 6000)
+    frames = np.tile(cases.FRAMES, (4, 1))
+    columns = {"trip": np.arange(len(frames)) // 2} | dict(zip(NAMES, frames.T, strict=True))
+    pq.write_table(pa.table(columns), tmp_path / "pairs.parquet")
+    data = sources.Parquet(tmp_path / "pairs.parquet", by="trip")
+    ids, scores = sources.score(START, data, threads=threads)
+    assert list(ids) == list(range(len(frames) // 2))
+    np.testing.assert_allclose(scores, START.score(frames.reshape(-1, 2, 3)), rtol=1e-12)
+
+
 def test_scores_agree_with_the_log_domain_reference(folder):
     other = START.replace(means=START.means + 1)
     scores = mhmm.score_all([START, other], trips(folder))

@@ -1,20 +1,22 @@
 """Shards in this process: read one at a time, for each pass over the data."""
 
+import collections
 import contextlib
 import functools
 import operator
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mhmm._arguments import Integers
+from mhmm._core import default_threads
 from mhmm.sources import parts
 from mhmm.sources.index import Cuts, Index, keys_of
 from mhmm.sources.parts import Outline, Part
-from mhmm.sources.reading import Layout, Reader
+from mhmm.sources.reading import Layout, Reader, read_ahead
 from mhmm.sources.shard import Evidence, Place, Shard
 from mhmm.sources.spool import CHANGED, Spool
 
@@ -75,6 +77,28 @@ class LocalShards:
         self._surveyed = True
         return results
 
+    def score(self, function: Callable[[Part, int | None], T]) -> list[T]:
+        """Make the only pass, calling `function(part, threads)` on several shards at once.
+
+        OpenMP's threads spin between calls, on cores that the reader needs. A shard to each thread
+        avoids that. A shard of few sequences may be huge, so it runs here, where Ctrl-C reaches it.
+        """
+        n_threads = self.threads or default_threads()
+        n_at_once = min(n_threads, HELD_SHARDS) if self._reader.reads_ahead else 1
+        running: collections.deque[Future[T]] = collections.deque()
+
+        def start(part: Part) -> Callable[[], T]:
+            if n_at_once == 1 or len(part.lengths) < _MANY_SEQUENCES:
+                result = function(part, self.threads)
+                return lambda: result
+            if len(running) == n_at_once:
+                running.popleft().result()
+            running.append(pool.submit(function, part, -(-n_threads // n_at_once)))
+            return running[-1].result
+
+        with ThreadPoolExecutor(n_at_once, "mhmm-score") as pool:
+            return [result() for result in self.survey(start, keep_ids=True)]
+
     def map(self, function: Callable[..., T], *arguments: Any) -> list[T]:
         return [function(shard, *arguments) for shard in self._shards()]
 
@@ -105,7 +129,7 @@ class LocalShards:
             return
         stream = _whole_sequences(self._fragments())
         if self._reader.reads_ahead and self.threads != 1:
-            stream = _read_ahead(stream)
+            stream = read_ahead(stream)
         yield from self._as_surveyed(stream) if self._surveyed else stream
 
     def _as_surveyed(self, stream: Iterable[Part]) -> Iterator[Part]:
@@ -195,11 +219,3 @@ def _check_distinct(hashes: list[Integers]) -> None:
     together.sort()
     if (together[1:] == together[:-1]).any():
         raise _NeedsSpoolError
-
-
-def _read_ahead(stream: Iterator[Part]) -> Iterator[Part]:
-    with ThreadPoolExecutor(1, "mhmm-read") as pool:
-        coming = pool.submit(next, stream, None)
-        while part := coming.result():
-            coming = pool.submit(next, stream, None)
-            yield part

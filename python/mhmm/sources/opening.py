@@ -134,9 +134,10 @@ def score(
     elif client is None:
         local = LocalShards(*_plan(source, lengths, names, once=True), Evidence(), threads)
         with contextlib.closing(local):
-            tables = local.survey(
-                lambda part: Shard(part, Place(), Evidence()).scores(several, options),
-                keep_ids=True,
+            tables = local.score(
+                lambda part, n: Shard(part, Place(), Evidence()).scores(
+                    several, options | {"threads": n}
+                )
             )
         ids, table = local.ids, np.concatenate(tables)
     else:

@@ -6,13 +6,13 @@ import glob
 import os
 import re
 import urllib.parse
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 from mhmm._extras import needs_extra
 from mhmm.sources import parts
-from mhmm.sources.reading import Layout, Reader, Task, as_names, read_batch
+from mhmm.sources.reading import Layout, Reader, Task, as_names, read_ahead, read_batch
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -166,7 +166,7 @@ class ParquetFile(NamedTuple):
 
     def _tables(
         self, file: Any, columns: list[str], row_groups: list[int] | None, *, use_threads: bool
-    ) -> Iterator[Any]:
+    ) -> Generator[Any, None, None]:
         import pyarrow as pa
 
         have = set(file.schema_arrow.names)
@@ -195,11 +195,13 @@ class ParquetFile(NamedTuple):
             if layout.columns is not None and wanted <= {*columns}:
                 columns = [name for name in columns if name in wanted]
             row = sum(_row_group_rows(file)[: row_groups[0]]) if row_groups else 0
-            for table in self._tables(file, columns, row_groups, use_threads=use_threads):
-                origin = f"{self.name} (counting from its row {row})" if row else self.name
-                if part := read_batch(table, layout, origin, self.name):
-                    yield part.replace(origins=(self.name,))
-                row += len(table)
+            tables = self._tables(file, columns, row_groups, use_threads=use_threads)
+            with contextlib.closing(read_ahead(tables) if use_threads else tables) as tables:
+                for table in tables:
+                    origin = f"{self.name} (counting from its row {row})" if row else self.name
+                    if part := read_batch(table, layout, origin, self.name):
+                        yield part.replace(origins=(self.name,))
+                    row += len(table)
 
     def partition(self) -> dict[str, str]:
         """Return the columns that folders named `column=value` give to every row."""

@@ -1,8 +1,9 @@
 """What every kind of source offers, and how one batch becomes a `Part`."""
 
 import abc
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, TypeAlias
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,8 @@ from mhmm.sources.parts import Part, naming
 
 if TYPE_CHECKING:
     from distributed import Client
+
+T = TypeVar("T")
 
 #: A function that reads a part on a worker, followed by its arguments, which may be futures.
 Task: TypeAlias = tuple[Callable[..., Part | None], *tuple[Any, ...]]
@@ -66,6 +69,15 @@ class Reader(abc.ABC):
             f"a {type(self).__name__} source can only be fitted and scored; "
             "for other calls, load a part of it with Sequences.from_frame"
         )
+
+
+def read_ahead(stream: Iterator[T]) -> Generator[T, None, None]:
+    """Yield each item while another thread gets the next. Closing this waits for that thread."""
+    with ThreadPoolExecutor(1, "mhmm-read") as pool:
+        coming = pool.submit(next, stream, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, stream, None)
+            yield item
 
 
 def read_batch(batch: Any, layout: Layout, origin: str, sequence: Any = None) -> Part | None:
