@@ -1,6 +1,8 @@
 """The `mhmm` command. It holds no maths: it reads files, calls the library and writes results."""
 
+import atexit
 import contextlib
+import gc
 import importlib
 import os
 import signal
@@ -25,8 +27,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     if argv is None:
         signal.signal(signal.SIGTERM, _terminate)
+        _collect_less()
         if getattr(arguments, "scheduler", None) is None:
-            sys.meta_path.insert(0, _WithoutPandas())
+            sys.meta_path.insert(0, _WithoutUnused())
     try:
         with _plain_warnings(), _signals_as_such():
             command = importlib.import_module(f"mhmm.cli.{arguments.module}")
@@ -46,12 +49,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-class _WithoutPandas:
-    """Arrow and DuckDB need no pandas, but import it if they can. That outlasts most jobs."""
+def _collect_less() -> None:
+    """Looking for garbage among the libraries' objects would be a quarter of a short run."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+
+class _WithoutUnused:
+    """Arrow and DuckDB import these if they can, which outlasts most jobs."""
+
+    _NAMES = ("pandas", "pyarrow._azurefs", "pyarrow._gcsfs", "pyarrow._hdfs", "pyarrow._s3fs")
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("the mhmm command does not use pandas", name=name)
+        if name in self._NAMES:
+            raise ModuleNotFoundError(f"the mhmm command does not use {name}", name=name)
 
 
 def _terminate(number: int, frame: object) -> NoReturn:
