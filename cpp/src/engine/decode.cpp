@@ -14,6 +14,13 @@ namespace {
 
 using std::size_t;
 
+/// Results go to memory that is not in the cache. Asking early hides the wait.
+void prepare_to_write([[maybe_unused]] const std::int64_t* values, [[maybe_unused]] size_t count) {
+#ifdef __GNUC__
+  for (size_t i = 0; i < count; i += 8) __builtin_prefetch(values + i, 1);
+#endif
+}
+
 template <class Real>
 class Tracer {
  public:
@@ -28,9 +35,10 @@ class Tracer {
       const Piece& piece = chunk.pieces[p];
       if (chunk.begin() >= piece.length) continue;
       const size_t n_steps = std::min(chunk.end(), piece.length) - chunk.begin();
-      trace_piece(chunk, p, n_steps);
       const Span span = chunk.counted(p);
       std::int64_t* out = states_ + problem_.data.offset(piece.sequence) + piece.begin;
+      prepare_to_write(out + chunk.begin(), n_steps);
+      trace_piece(chunk, p, n_steps);
       if (span.begin < span.end) {
         std::copy_n(&path_[span.begin - chunk.begin()], span.end - span.begin, out + span.begin);
       }

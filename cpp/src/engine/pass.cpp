@@ -376,14 +376,13 @@ void Pass<Real>::sweep_backward(const Visit& visit) {
       end -= n_vectors;
       select(end, n_vectors);
       if (smooths()) step_backward();
-      // Frames that were loaded long ago have left the cache.
-      const size_t earlier =
-          (n_vectors_ - end) * kernels_.lanes * problem_.frame_bytes() > cached_bytes
-              ? std::min(end, n_vectors + 1)
-              : 0;
       chunk_.upcoming.bytes = 0;
-      if (earlier > 0)
-        chunk_.look_ahead(problem_, plan_, plan_.batches[batch_], end - earlier, earlier);
+      // The moments load the frames again, and those of long ago have left the cache.
+      if (problem_.n_sums > 0 && end > 0 &&
+          (n_vectors_ - end) * kernels_.lanes * problem_.frame_bytes() > cached_bytes) {
+        const size_t count = std::min(end, n_vectors + 1);
+        chunk_.look_ahead(problem_, plan_, plan_.batches[batch_], end - count, count);
+      }
       visit(chunk_);
     }
   }
