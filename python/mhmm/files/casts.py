@@ -25,11 +25,12 @@ def is_unread(column: str, reading: str) -> str:
     return f"if(isfinite({reading}), false, NOT {is_missing(column)})"
 
 
-def plain_number(column: str, mark: str) -> str:
-    """Read a number as programs write it, with "." or "," for its decimal mark."""
-    if mark == ",":
-        column = f"if(contains({column}, '.'), NULL, replace({column}, ',', '.'))"
-    return f"TRY_CAST({column} AS DOUBLE)"
+def plain_number(column: str, marks: str) -> str:
+    """Read a number as programs write it. `marks` is ".", "," or, if it has neither, ".,"."""
+    text = f"replace({column}, ',', '.')" if marks == "," else column
+    if "," in marks:
+        text = f"if(contains({column}, '.'), NULL, {text})"
+    return f"TRY_CAST({text} AS DOUBLE)"
 
 
 def number(column: str, mark: str) -> str:
@@ -44,17 +45,10 @@ def number(column: str, mark: str) -> str:
         WHEN lower({cell}) IN ('true', 'false') THEN ({cell})::BOOLEAN::DOUBLE END)"""
 
 
-def unmarked_number(column: str) -> str:
-    """Read a number that has neither mark, and so is the same under both."""
-    return f"if(contains({column}, '.'), NULL, {plain_number(column, '.')})"
-
-
-def number_or_infinity(column: str, marks: str) -> str:
-    """Read a number under one mark or both, with infinity for a cell that `is_unread`."""
-    plain = unmarked_number(column) if marks[1:] else plain_number(column, marks)
-    full = plain if marks[1:] else number(column, marks)
-    rest = f"if({is_unread(column, full)}, 'inf'::DOUBLE, {full})"
-    return f"if(isfinite({plain}), {plain}, {rest})"  # so that plain cells cost only their cast
+def plain_or_infinity(column: str, marks: str) -> str:
+    """Read a `plain_number`, with infinity for a cell that is neither one nor missing."""
+    plain = plain_number(column, marks)
+    return f"CASE WHEN isfinite({plain}) THEN {plain} WHEN NOT {is_missing(column)} THEN 'inf' END"
 
 
 def whole_number(column: str) -> str:

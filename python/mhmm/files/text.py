@@ -79,23 +79,28 @@ class TextTable:
         return batches
 
     def _marks_in_head(self) -> dict[int, str]:
-        """Return the columns whose first rows fit just one decimal mark, or have no mark at all."""
-        options, found = self._options, {}
-        for column, name in enumerate(self.names):
-            if folded(name) in options.roles:
-                continue
-            cell = f"c{column}"
-            readings = casts.unmarked_number(cell), casts.number(cell, "."), casts.number(cell, ",")
-            fits = ", ".join(f"NOT bool_or({casts.is_unread(cell, each)})" for each in readings)
-            [(has_sample, unmarked, point, comma)] = self._query(
-                f"""SELECT count(*) < {_HEAD_ROWS}
-                OR count_if(NOT {casts.is_missing(cell)}) >= {_SAMPLE_ROWS}, {fits}
-                FROM {self._head}"""
-            )
-            marks = ".," if unmarked else "." if point else ","
-            if has_sample and (unmarked or point != comma) and (options.decimal or "") in marks:
-                found[column] = marks
-        return found
+        """Return the columns that begin with plain numbers, which no other mark reads otherwise."""
+
+        def fits(reading: str) -> str:
+            return f"NOT bool_or({casts.is_unread('cell', reading)})"
+
+        plain = {marks: fits(casts.plain_number("cell", marks)) for marks in (".,", ".", ",")}
+        cells = ", ".join(f"c{i}" for i in range(len(self.names)))
+        found = self._query(
+            f"""SELECT i, CASE WHEN {plain[".,"]} THEN '.,'
+                WHEN {plain["."]} AND NOT ({fits(casts.number("cell", ","))}) THEN '.'
+                WHEN {plain[","]} AND NOT ({fits(casts.number("cell", "."))}) THEN ',' END
+            FROM (SELECT unnest([{cells}]) AS cell, unnest(range({len(self.names)})) AS i
+                FROM {self._head})
+            GROUP BY i HAVING count(*) < {_HEAD_ROWS}
+                OR count_if(NOT {casts.is_missing("cell")}) >= {_SAMPLE_ROWS}"""
+        )
+        decimal, roles = self._options.decimal or "", self._options.roles
+        return {
+            i: marks
+            for i, marks in found
+            if marks and decimal in marks and folded(self.names[i]) not in roles
+        }
 
     def _load(self, workspace: Workspace) -> str:
         cells = [f"c{i}" for i in range(len(self.names))]
@@ -103,12 +108,14 @@ class TextTable:
         filled = [f"trim({cell}) <> ''" for cell in cells] if cells[1:] else ["c0 IS NOT NULL"]
         is_blank = f"CASE {' '.join(f'WHEN {each} THEN false' for each in filled)} ELSE true END"
         for i, marks in self._marks.items():
-            cells[i] = f"{casts.number_or_infinity(cells[i], marks)} AS {cells[i]}"
+            cells[i] = f"{casts.plain_or_infinity(cells[i], marks)} AS {cells[i]}"
         selected = f"{is_blank} AS is_blank, c0 AS label, {', '.join(cells)}"
         return workspace.load(self._bodies, selected)
 
     def _columns_with_infinity(self) -> set[int]:
-        return {i for i in self._marks if self._first(i, f"c{i} = 'inf'")}
+        tests = "".join(f", bool_or(isinf(c{i}))" for i in self._marks)
+        [(_, *found)] = self._query(f"SELECT count(*){tests} FROM {self._table}")
+        return set(itertools.compress(self._marks, found))
 
     def _extents(self) -> list[tuple[int, int, int, int]]:
         """Return each file's number, its first and last rowid, and how many rows it has."""
