@@ -114,6 +114,19 @@ def test_a_weight_of_two_is_the_sequence_twice():
     assert weighted.bic == pytest.approx(repeated.bic)
 
 
+def test_a_sequence_of_weight_zero_may_be_impossible():
+    options = {"topology": "left-right", "end": [0, 0, 1]}
+    weighted = mhmm.fit([FRAMES[:2], FRAMES], 3, sequence_weights=[0, 1], **options)
+    alone = mhmm.fit(FRAMES, 3, **options)
+    assert weighted.log_likelihood == pytest.approx(alone.log_likelihood)
+
+
+def test_an_impossible_sequence_has_its_own_number_when_the_search_takes_a_sample():
+    sequences = [FRAMES[:60]] * 400 + [FRAMES[:4]] * 100
+    with pytest.raises(ValueError, match="sequence 400 is impossible"):
+        mhmm.fit(sequences, 5, topology="left-right", end=[0, 0, 0, 0, 1])
+
+
 def test_viterbi_training_ends_at_the_estimates_of_its_own_path():
     frames = FRAMES * [1, 0.1] + np.random.default_rng(0).normal(size=FRAMES.shape)
     result = mhmm.fit(frames, 2, method="viterbi")

@@ -13,11 +13,11 @@ from mhmm._arguments import Floats, Integers, Precision, Seed, seed_bits
 from mhmm.em import EStep
 from mhmm.model import Model
 from mhmm.progress import Progress
-from mhmm.search.oversights import labelled_frames, surprises
+from mhmm.search.oversights import has_weight, labelled_frames, surprises
 from mhmm.search.problem import Problem, Run, Session
 from mhmm.search.strategy import best_run
 from mhmm.structure import Structure
-from mhmm.training_data import InMemory, TrainingData
+from mhmm.training_data import InMemory, TrainingData, pick_frames
 
 #: Fits of two samples are compared on all the data after this many updates.
 _TRIAL_ITERATIONS = 3
@@ -50,11 +50,20 @@ def find_start(
     )
 
     def best_for(sample: EStep) -> Model:
+        weighted = has_weight(sample)
+        renumbered = sampled or not np.all(weighted)
+        if not np.all(weighted):
+            sample = pick_frames(sample, np.flatnonzero(weighted), threads, precision)
         problem = Problem(sample, structure, session, **update_options)
         # A sample may skip frames that a constrained path needs between its labels.
         if n_starts == 1 or (sampled and labelled.size and not structure.ergodic):
             return problem.start().model
-        best = best_run(problem, n_starts)
+        try:
+            best = best_run(problem, n_starts)
+        except ValueError:
+            if renumbered:  # the error from all the data has the caller's number for a sequence
+                source.e_step("baum-welch", None)(problem.start().model)
+            raise
         return _released(best.model, structure, update_options["fixed"])
 
     model = best_for(data)

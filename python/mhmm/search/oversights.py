@@ -36,7 +36,7 @@ def surprises(source: TrainingData, sample: EStep, model: Model, **options: Any)
 
 def _first_labelled(data: EStep, first_frame: int) -> tuple[Integers, Integers]:
     assert data.labels is not None
-    frames = np.flatnonzero((data.labels >= 0) & _has_weight(data))
+    frames = np.flatnonzero((data.labels >= 0) & has_weight(data))
     frames = frames[_first_of_each(data.labels[frames])]
     return first_frame + frames, data.labels[frames]
 
@@ -53,7 +53,7 @@ def _worst(
     core_options = run_options(**options)
     scores = _core.per_frame(model._core, data.sequences.core, "frame_scores", core_options)
     if data.sequence_weights is not None:
-        scores[~_has_weight(data)] = np.inf
+        scores[~has_weight(data)] = np.inf
     frames = _lowest(scores)
     return first_frame + frames, scores[frames]
 
@@ -65,7 +65,7 @@ def _lowest(scores: Floats) -> Integers:
     return np.sort(places[scores[places].argsort(kind="stable")[:_MOST_SURPRISES]])
 
 
-def _has_weight(data: EStep) -> Any:
+def has_weight(data: EStep) -> Any:
     """Whether each frame has a weight."""
     weights = data.sequence_weights
     return True if weights is None else np.repeat(weights > 0, data.sequences.lengths)
