@@ -1,10 +1,11 @@
 """Time `mhmm score` on a large Parquet file, beside the library in memory and a pandas script.
 
-    python -m benchmarks.files [--rows 10000000] [--features 13] [--csv]
+    python -m benchmarks.files [--rows 10000000] [--features 13]
 
 The command is timed as a whole process, start-up included. Reading and scoring in memory is timed
 inside a process that has its imports done, and so is the pandas and hmmlearn script, on a part of
-the rows. The three must agree on the scores.
+the rows. The three must agree on the scores. The command's start-up is its time on one sequence,
+and its time on CSV stands beside that of `pandas.read_csv`.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import functools
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -27,23 +29,35 @@ LENGTH = 100
 #: Rows per row group, and per draw: the file repeats one draw with fresh noise and ids.
 GROUP_ROWS = 500_000
 PART_ROWS = 50_000
+CSV_ROWS = 1_000_000
+
+
+def warm_seconds(call: Callable[[], object], seconds: float) -> float:
+    """A first call may spend seconds on fresh memory, and `best_seconds` would keep that time."""
+    call()
+    return best_seconds(call, seconds)
 
 
 def write_files(folder: Path, shape: Shape, n_rows: int) -> Parameters:
-    """Write the model, all the rows, and a file of the first few."""
+    """Write the model, all the rows, and files of the first few."""
     workload = draw(shape)
     names = [f"x{i}" for i in range(shape.n_features)]
     workload.model().replace(feature_names=names).save(folder / "model.json")
     rng = np.random.default_rng(1)
     schema = pa.schema({"id": pa.string(), "t": pa.int64()} | dict.fromkeys(names, pa.float64()))
-    with pq.ParquetWriter(folder / "all.parquet", schema) as writer:
+    with (
+        pq.ParquetWriter(folder / "all.parquet", schema) as writer,
+        pyarrow.csv.CSVWriter(folder / "part.csv", schema) as text,
+    ):
         for first in range(0, n_rows, shape.n_frames):
             rows = np.arange(first, min(first + shape.n_frames, n_rows))
             frames = workload.flat[: len(rows)] + rng.normal(0, 0.1, (len(rows), len(names)))
             ids = pa.array(f"{i:07}" for i in np.unique(rows // LENGTH))
             table = pa.table([ids.take((rows - first) // LENGTH), rows % LENGTH, *frames.T], schema)
             writer.write_table(table)
+            text.write_table(table[: max(CSV_ROWS - first, 0)])
             if first == 0:
+                pq.write_table(table[:LENGTH], folder / "one.parquet")
                 pq.write_table(table[:PART_ROWS], folder / "part.parquet")
     return workload.start
 
@@ -55,8 +69,7 @@ def time_command(folder: Path, name: str, seconds: float) -> tuple[float, Floats
     variables = peer_environment() | {"PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
     variables.pop("PYTHONDONTWRITEBYTECODE", None)
     run = functools.partial(subprocess.run, cwd=folder, env=variables, check=True)
-    run([word.replace(name, "part.parquet") for word in command])
-    best = best_seconds(lambda: run(command), seconds)
+    best = warm_seconds(lambda: run(command), seconds)
     return best, pyarrow.csv.read_csv(folder / "scores.csv")["log_likelihood"].to_numpy()
 
 
@@ -68,15 +81,16 @@ def time_in_memory(folder: Path, seconds: float) -> tuple[float, float, Floats]:
     held = {}
 
     def read() -> None:
+        held.clear()
         table = pq.read_table(folder / "all.parquet")
         held["data"] = mhmm.Sequences.from_frame(table, by="id", time="t")
 
-    reading = best_seconds(read, seconds, before=held.clear)
+    reading = warm_seconds(read, seconds)
     return reading, best_seconds(lambda: model.score(held["data"])), model.score(held["data"])
 
 
 def time_bare_read(folder: Path, seconds: float) -> float:
-    return best_seconds(lambda: pq.read_table(folder / "all.parquet"), seconds)
+    return warm_seconds(lambda: pq.read_table(folder / "all.parquet"), seconds)
 
 
 def time_script(folder: Path, parameters: Parameters) -> tuple[float, Floats]:
@@ -101,7 +115,7 @@ def time_script(folder: Path, parameters: Parameters) -> tuple[float, Floats]:
 def time_pandas_csv(folder: Path) -> float:
     import pandas as pd
 
-    return best_seconds(lambda: pd.read_csv(folder / "all.csv", dtype={"id": str}))
+    return best_seconds(lambda: pd.read_csv(folder / "part.csv", dtype={"id": str}))
 
 
 def main() -> None:
@@ -109,7 +123,6 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--features", type=int, default=13)
     parser.add_argument("--seconds", type=float, default=3.0, help="of runs, for each time")
-    parser.add_argument("--csv", action="store_true", help="also time the same rows as CSV")
     arguments = parser.parse_args()
     n_rows = arguments.rows // LENGTH * LENGTH
     shape = Shape(8, 4, "diag", arguments.features, min(GROUP_ROWS, n_rows) // LENGTH, LENGTH)
@@ -130,15 +143,20 @@ def main() -> None:
             ("`read_table` and `score` alone, with no grouping", bare + scoring),
             (f"pandas and hmmlearn, scaled from {min(PART_ROWS, n_rows):,} rows", script),
         ]
-        if arguments.csv:
-            pyarrow.csv.write_csv(pq.read_table(folder / "all.parquet"), folder / "all.csv")
-            rows.append(("`mhmm score` on CSV", time_command(folder, "all.csv", 0)[0]))
-            rows.append(("`pandas.read_csv` alone", worker.call(time_pandas_csv, folder)))
+        start_up, _ = time_command(folder, "one.parquet", 1)
+        on_csv, csv_scores = time_command(folder, "part.csv", arguments.seconds)
+        np.testing.assert_allclose(csv_scores, expected[: len(csv_scores)], rtol=1e-12)
+        rows += [
+            ("`mhmm score` on one sequence: its start-up", start_up),
+            (f"`mhmm score` on {min(CSV_ROWS, n_rows):,} rows of CSV", on_csv),
+            ("`pandas.read_csv` alone on that file", worker.call(time_pandas_csv, folder)),
+        ]
     print(machine.describe(["mhmm", "pyarrow", "pandas", "hmmlearn"]), end="\n\n")
     print(f"{n_rows:,} rows in sequences of {LENGTH}, with text ids; a {shape.model_text} model\n")
     print(markdown_table(["Way", "Seconds"], [(way, figure(time)) for way, time in rows]))
     print(f"\nThe command takes {ratio(command / (reading + scoring))} the time in memory", end=" ")
-    print(f"(goal: at most 1.5x), or {ratio(command / (bare + scoring))} without the grouping.")
+    print(f"and {ratio(command / (bare + scoring))} that with no grouping (goal: at most 1.5x).")
+    print(f"Less its start-up, that is {ratio((command - start_up) / (bare + scoring))}.")
     print(f"It is {ratio(script / command)} as fast as the script (goal: at least 30x).")
 
 
