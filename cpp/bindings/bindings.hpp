@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "gil.hpp"
 #include "mhmm/errors.hpp"
 #include "mhmm/options.hpp"
 #include "mhmm/sequences.hpp"
@@ -63,12 +64,9 @@ inline Array<double> view_of(const std::vector<double>& values, const Shape& sha
 /// Runs `work(options)` without the GIL, and turns Ctrl-C into KeyboardInterrupt.
 template <class Work>
 auto without_gil(Options options, Work&& work) {
-  options.interrupted = [] {
-    const py::gil_scoped_acquire gil;
-    return PyErr_CheckSignals() != 0;
-  };
   try {
-    const py::gil_scoped_release release;
+    ReleasedGil gil;
+    options.interrupted = [&gil] { return gil.interrupted(); };
     return std::forward<Work>(work)(options);
   } catch (const Interrupted&) {
     throw py::error_already_set();

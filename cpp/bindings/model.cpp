@@ -112,7 +112,7 @@ void bind_model(py::module_& module) {
         return py::tuple(py::cast(m.parameters().feature_names));
       });
 
-  using Released = py::call_guard<py::gil_scoped_release>;
+  using Released = py::call_guard<ReleasedGil>;
   module.def("save", save, Released());
   module.def("load", load, Released());
   module.def("to_json", to_json, Released());

@@ -11,7 +11,7 @@ namespace {
 using std::size_t;
 
 /// Longer pushes let other Python threads run.
-constexpr size_t most_frames_with_gil = 256;
+constexpr size_t most_steps_with_gil = 256;
 
 class HeldStream {
  public:
@@ -40,15 +40,21 @@ class HeldStream {
     scores_.resize(count);
     const double* values = frames.data();
     double* probabilities = out.mutable_data();
-    if (count <= most_frames_with_gil) {
+    if (count <= 1 || count * (stream_.lag() + 1) <= most_steps_with_gil) {
       stream_.push(values, count, probabilities, scores_.data());
       return out;
     }
     busy_ = true;
     const std::unique_ptr<bool, void (*)(bool*)> done(&busy_, [](bool* busy) { *busy = false; });
-    {
-      const py::gil_scoped_release release;
-      stream_.push(values, count, probabilities, scores_.data());
+    const std::vector<double> before = stream_.state();
+    try {
+      without_gil({}, [&](const Options& o) {
+        stream_.push(values, count, probabilities, scores_.data(), o);
+      });
+    } catch (const py::error_already_set&) {  // the rows are lost, so the frames must not count
+      stream_ = Stream::resume(stream_.model(), before);
+      scores_.clear();
+      throw;
     }
     return out;
   }

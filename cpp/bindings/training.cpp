@@ -81,7 +81,7 @@ Updater make_updater(const Names& fixed, bool regularize, const std::optional<st
 
 Model run_update(Updater& updater, const Model& model, const Statistics& statistics) {
   std::vector<Note> notes;
-  std::optional<py::gil_scoped_release> release;
+  std::optional<ReleasedGil> release;
   if (statistics.second.size() > values_worth_releasing) release.emplace();
   Model next = update(model, statistics, updater.options, &notes);
   release.reset();

@@ -1,5 +1,6 @@
 """The recursions on a given table of log-densities, for emissions of any kind."""
 
+import functools
 from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
@@ -38,11 +39,15 @@ class Chain:
     def __init__(
         self, start: ArrayLike, transitions: ArrayLike, *, end: ArrayLike | None = None
     ) -> None:
-        self._core = _core.Chain(
-            floats("start", start),
-            floats("transitions", transitions),
-            None if end is None else floats("end", end),
-        )
+        self._arguments: dict[str, Any] = {
+            "start": floats("start", start).copy(),
+            "transitions": floats("transitions", transitions).copy(),
+            "end": None if end is None else floats("end", end).copy(),
+        }
+        self._core = _core.Chain(*self._arguments.values())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(type(self), **self._arguments), ()
 
     def smooth(
         self, log_densities: Data, lengths: ArrayLike | None = None, *, threads: int | None = None

@@ -49,11 +49,11 @@ class InMemory:
 
     __slots__ = (
         "_labels",
+        "_options",
         "_precision",
         "_threads",
         "_weights",
         "feature_names",
-        "_options",
         "sequences",
     )
     variance_floor = None

@@ -1,5 +1,6 @@
 """The recursions on given tables of log-densities."""
 
+import pickle
 from types import SimpleNamespace
 
 import numpy as np
@@ -66,3 +67,10 @@ def test_a_frame_of_zero_densities_is_impossible():
 def test_bad_tables_are_refused(call, table):
     with pytest.raises(ValueError, match="log_densities"):
         getattr(mhmm.Chain([1, 0], np.eye(2)), call)(table)
+
+
+def test_a_chain_pickles():
+    chain = mhmm.Chain([0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], end=[0, 1])
+    table = np.log([[0.5, 0.1], [0.4, 0.2], [0.3, 0.1]])
+    copy = pickle.loads(pickle.dumps(chain))
+    assert np.array_equal(copy.smooth(table).posteriors, chain.smooth(table).posteriors)

@@ -95,10 +95,39 @@ for call in (model.score, model.statistics):
     assert run_python(SETUP + code).split("\n") == ["[ True]"] * 2
 
 
+@posix_only
+def test_ctrl_c_ends_a_long_push_and_leaves_the_stream_as_it_was():
+    code = """
+signal.signal(signal.SIGINT, signal.default_int_handler)
+stream = dense_model(60).stream(lag=50)
+stream.push(np.zeros(70))
+before = stream.state()
+try:
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    stream.push(np.zeros(3_000_000))
+except KeyboardInterrupt:
+    print(np.array_equal(stream.state(), before))
+"""
+    assert run_python(SETUP + code) == "True"
+
+
+def test_python_exits_cleanly_while_a_daemon_thread_is_in_a_call():
+    code = """
+model, data, busy = dense_model(2), np.zeros(50_000), threading.Event()
+def work():
+    while True:
+        model.posteriors(data, threads=1)
+        busy.set()
+threading.Thread(target=work, daemon=True).start()
+print(busy.wait())
+"""
+    assert run_python(SETUP + code) == "True"
+
+
 def test_importing_loads_only_numpy():
     code = """
 import sys
-import numpy.random
+import numpy
 before = set(sys.modules)
 import mhmm, mhmm.matlab
 loaded = {name.partition(".")[0] for name in set(sys.modules) - before}

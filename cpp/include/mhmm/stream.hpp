@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "mhmm/model.hpp"
+#include "mhmm/options.hpp"
 
 namespace mhmm {
 
@@ -26,9 +27,10 @@ class Stream {
   /// Takes (n_frames, D) frames. Each frame that now has `lag` frames after it gets a row of Q
   /// state probabilities in `out`; the number of rows is returned. `frame_scores`, if given, gets
   /// log p(frame | earlier frames) for each frame pushed. Nothing is allocated. A call with an
-  /// infinite value throws and changes nothing.
+  /// infinite value throws and changes nothing. Of the options, only `interrupted` applies; after
+  /// an interruption, `n_frames()` says how far the stream got.
   std::size_t push(const double* frames, std::size_t n_frames, double* out,
-                   double* frame_scores = nullptr);
+                   double* frame_scores = nullptr, const Options& options = {});
   /// Writes `n_pending()` rows for the frames still held back, given all frames so far.
   /// The stream can go on afterwards.
   void flush(double* out);

@@ -10,6 +10,7 @@
 
 #include "engine/emitter.hpp"
 #include "message.hpp"
+#include "parallel.hpp"
 
 namespace mhmm {
 namespace {
@@ -21,6 +22,7 @@ using Table = kernels::Table<double>;
 
 constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
 constexpr double lowest = std::numeric_limits<double>::lowest();
+constexpr size_t frames_per_poll = 96;
 constexpr size_t most_ring_values = size_t{1} << 27U;
 
 /// The saved state is a header, and then four rows of Q values for each frame in the ring.
@@ -86,9 +88,7 @@ class Stream::State {
 
   size_t push(const double* frames, size_t count, double* out, double* frame_scores) {
     const size_t n_features = model.n_features();
-    if (std::any_of(frames, frames + count * n_features, [](double x) { return std::isinf(x); })) {
-      detail::reject_infinite(Sequences(frames, count, n_features), "frames");
-    }
+
     const detail::SubnormalMode mode(true);
     size_t n_rows = 0;
     for (size_t i = 0, slot = 0; i < count; ++i, ++slot) {
@@ -215,8 +215,27 @@ Stream::Stream(Stream&& other) noexcept = default;
 Stream& Stream::operator=(Stream&& other) noexcept = default;
 Stream::~Stream() = default;
 
-size_t Stream::push(const double* frames, size_t n_frames, double* out, double* frame_scores) {
-  return state_->push(frames, n_frames, out, frame_scores);
+size_t Stream::push(const double* frames, size_t n_frames, double* out, double* frame_scores,
+                    const Options& options) {
+  const size_t n_features = model().n_features();
+  if (std::any_of(frames, frames + n_frames * n_features, [](double x) { return std::isinf(x); })) {
+    detail::reject_infinite(Sequences(frames, n_frames, n_features), "frames");
+  }
+  if (!options.interrupted) return state_->push(frames, n_frames, out, frame_scores);
+  // One thread takes the jobs in order, and listens between them.
+  Options serial = options;
+  serial.threads = 1;
+  size_t n_rows = 0;
+  detail::parallel_for((n_frames + frames_per_poll - 1) / frames_per_poll, serial,
+                       [&](size_t job, const detail::Worker&) {
+                         const size_t first = job * frames_per_poll;
+                         n_rows +=
+                             state_->push(frames + first * n_features,
+                                          std::min(frames_per_poll, n_frames - first),
+                                          out + n_rows * model().n_states(),
+                                          frame_scores != nullptr ? frame_scores + first : nullptr);
+                       });
+  return n_rows;
 }
 
 void Stream::flush(double* out) {

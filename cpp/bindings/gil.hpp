@@ -1,0 +1,27 @@
+// Letting other Python threads run.
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+namespace mhmm::bindings {
+
+/// Releases the GIL for its lifetime.
+class ReleasedGil {
+ public:
+  ReleasedGil() : state_(PyEval_SaveThread()) {}
+  ~ReleasedGil() { take(); }
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ReleasedGil(ReleasedGil&&) = delete;
+  ReleasedGil& operator=(ReleasedGil&&) = delete;
+
+  /// Runs Python's signal handlers. True if one raised, as it does on Ctrl-C.
+  bool interrupted();
+
+ private:
+  void take();
+
+  PyThreadState* state_;
+};
+
+}  // namespace mhmm::bindings
