@@ -33,7 +33,7 @@ _CALL_COST = 4e5
 class Session:
     """What the problems of one search share. Work is counted, not timed, so that fits repeat."""
 
-    random: np.random.Generator
+    random: "np.random.Generator"  # quoted, as numpy.random loads lazily
     variance_floor: Floats
     threads: int | None
     precision: Precision
