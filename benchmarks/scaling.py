@@ -67,11 +67,20 @@ def _one_sequence(shape: Shape) -> Shape:
 
 def threads(settings: Settings) -> Lines:
     """The time on one thread over that on two. Goal: 1.8x."""
+    return _speed_ups(settings, THREADS)
+
+
+def all_cores(settings: Settings) -> Lines:
+    """The time on one thread over that on all of this machine's cores."""
+    return _speed_ups(settings, None)
+
+
+def _speed_ups(settings: Settings, n_threads: int | None) -> Lines:
     shapes = {name: ROWS[name] for name in (*MAIN_ROWS, "mixture-diag")}
     shapes |= {f"{name}, one sequence": _one_sequence(ROWS[name]) for name in ("speech", "wide")}
     for name, shape in shapes.items():
-        one, two = (settings.shape_times(shape, threads=count) for count in (1, THREADS))
-        yield [name, *_quotients(one, two)]
+        one, many = (settings.shape_times(shape, threads=count) for count in (1, n_threads))
+        yield [name, *_quotients(one, many)]
 
 
 def ragged(settings: Settings) -> Lines:
@@ -191,6 +200,7 @@ def _status_bytes(field: str) -> int:
 
 SECTIONS: dict[str, Callable[[Settings], Lines]] = {
     "threads": threads,
+    "all-cores": all_cores,
     "ragged": ragged,
     "left-right": left_right,
     "many-states": many_states,
