@@ -364,6 +364,7 @@ void Pass<Real>::step_backward() {
 template <class Real>
 void Pass<Real>::sweep_backward(const Visit& visit) {
   const size_t n_windows = (n_vectors_ - 1) / window_ + 1;
+  const size_t most = backward_vectors_for(problem_);
   for (size_t window = n_windows; window-- > 0;) {
     if (window + 1 < n_windows) {
       std::copy_n(checkpoints_ + window * carry_size_, carry_size_, carry_);
@@ -371,7 +372,7 @@ void Pass<Real>::sweep_backward(const Visit& visit) {
     }
     const size_t begin = window * window_;
     size_t end = std::min(n_vectors_, begin + window_);
-    for (size_t n_chunks = (end - begin - 1) / backward_vectors + 1; n_chunks > 0; --n_chunks) {
+    for (size_t n_chunks = (end - begin - 1) / most + 1; n_chunks > 0; --n_chunks) {
       const size_t n_vectors = (end - begin) / n_chunks;  // equal chunks, so none is short
       end -= n_vectors;
       select(end, n_vectors);

@@ -16,9 +16,6 @@
 
 namespace mhmm::detail {
 
-/// The way back goes in chunks of up to this many vectors, which the matrix products sum over.
-inline constexpr std::size_t backward_vectors = 48;
-
 template <class Real>
 class Pass {
  public:

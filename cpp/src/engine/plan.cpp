@@ -195,6 +195,11 @@ size_t window_vectors(size_t n_rows, size_t vector_bytes) {
   return n_rows == 0 ? SIZE_MAX : std::max<size_t>(1, window_bytes / (n_rows * vector_bytes));
 }
 
+size_t backward_vectors_for(const Problem& problem) {
+  const size_t n_components = problem.n_states() * problem.n_mix();
+  return n_components > 8 && n_components <= 12 ? 32 : backward_vectors;
+}
+
 Plan make_plan(const Problem& problem, size_t first, size_t end, size_t lanes, size_t vector_bytes,
                int attempt) {
   Planner planner(problem, first, end, lanes);

@@ -51,4 +51,9 @@ std::size_t window_vectors(std::size_t n_rows, std::size_t vector_bytes);
 Plan make_plan(const Problem& problem, std::size_t first, std::size_t end, std::size_t lanes,
                std::size_t vector_bytes, int attempt);
 
+/// The way back goes in chunks of up to this many vectors, which the matrix products sum over.
+inline constexpr std::size_t backward_vectors = 48;
+/// Fewer, if that keeps the responsibilities of a tall block of moments in the level 1 cache.
+std::size_t backward_vectors_for(const Problem& problem);
+
 }  // namespace mhmm::detail

@@ -36,17 +36,17 @@ MHMM_INLINE const Real* row_of_z(const Moments<Real>& m, size_t i) {
   return i == 0 ? m.ones : at(m.frames, 0, i - 1);
 }
 
-/// Products of pairs of rows with one stride. Each is kept in `strip` as it is made.
-template <class Real>
+/// B products of pairs of rows with one stride. With `Keep`, each goes to `strip` as it is made.
+template <size_t B, bool Keep, class Real>
 struct RowProducts {
   size_t stride;
   Real* strip;
-  const Real* left[block_columns];
-  const Real* right[block_columns];
+  const Real* left[B];
+  const Real* right[B];
   MHMM_INLINE Vec<Real> operator()(size_t v, size_t j) const {
     using V = Vec<Real>;
     const V value = V::load(left[j] + v * stride) * V::load(right[j] + v * stride);
-    value.store(strip + (v * block_columns + j) * V::size);
+    if constexpr (Keep) value.store(strip + (v * B + j) * V::size);
     return value;
   }
 };
@@ -90,41 +90,50 @@ void product(Table<Real> a, size_t a_rows, Table<Real> b, size_t b_rows, size_t 
   });
 }
 
-/// Responsibilities by the products z_i * z_j, which are made a strip at a time to stay in cache.
-/// The first block of components makes the strip as it goes, which hides the wait for the frames.
-template <class Real>
-void shared_moments(const Moments<Real>& shared, const Upcoming& upcoming) {
-  const Moments<Real> m = shared;
+/// Responsibilities by the products z_i * z_j, which are made B at a time to stay in cache. The
+/// first A components make them as they go, and with `Keep` leave them in a strip for the others.
+template <size_t A, size_t B, bool Keep, class Real>
+void moments_by_strips(const Moments<Real> m, const Upcoming& upcoming) {
   const size_t n = m.n_features;
   const size_t n_sums = m.full ? (n + 1) * (n + 2) / 2 : 2 * n + 1;
-  const Table<Real> strip{m.scratch, block_columns * lanes<Real>};
-  RowProducts<Real> products{m.frames.stride, strip.data, {}, {}};
-  Prefetcher<Real> prefetcher(upcoming, (n_sums - 1) / block_columns + 1);
+  const Table<Real> strip{m.scratch, B * lanes<Real>};
+  RowProducts<B, Keep, Real> products{m.frames.stride, strip.data, {}, {}};
+  Prefetcher<Real> prefetcher(upcoming, (n_sums - 1) / B + 1);
   size_t i = 0;
   size_t j = 0;
-  for (size_t first = 0; first < n_sums; first += block_columns) {
-    const size_t count = n_sums - first < block_columns ? n_sums - first : block_columns;
+  for (size_t first = 0; first < n_sums; first += B) {
+    const size_t count = n_sums - first < B ? n_sums - first : B;
     for (size_t s = 0, index = first; s < count; ++s, ++index) {
       products.left[s] = row_of_z(m, m.full ? i : index > n ? index - n : index);
       products.right[s] = row_of_z(m, m.full ? j : index > n ? index - n : 0);
       j = j == i ? (++i, 0) : j + 1;
     }
-    size_t done = 0;
-    if (count == block_columns) {
-      with_constant<block_rows>(m.n_components, [&](auto rows) {
-        product_block<rows, block_columns>(m.responsibilities, products, m.n_vectors,
-                                           m.sums + first, n_sums);
-        done = rows;
-      });
+    const size_t done = count == B ? A : 0;
+    if (count == B) {
+      product_block<A, B>(m.responsibilities, products, m.n_vectors, m.sums + first, n_sums);
     } else {
       for (size_t s = 0; s < count; ++s) {
-        for (size_t v = 0; v < m.n_vectors; ++v) products(v, s);
+        for (size_t v = 0; v < m.n_vectors; ++v) products(v, s).store(at(strip, v, s));
       }
     }
     prefetcher.take_turn();
+    if (done == m.n_components) continue;
     product(from(m.responsibilities, 0, done), m.n_components - done, strip, count, m.n_vectors,
             m.sums + done * n_sums + first, n_sums);
   }
+}
+
+/// A strip costs a trip through the cache, so a few components go in one tall block without it.
+template <class Real>
+void shared_moments(const Moments<Real>& m, const Upcoming& upcoming) {
+  constexpr size_t n_totals = block_rows * block_columns;
+  if (m.n_components > n_totals / 2) {
+    return moments_by_strips<block_rows, block_columns, true>(m, upcoming);
+  }
+  with_constant<n_totals / 2>(m.n_components, [&](auto rows) {
+    moments_by_strips<rows, (rows > block_rows ? n_totals / rows : block_columns), false>(m,
+                                                                                          upcoming);
+  });
 }
 
 template <class Real>
