@@ -5,7 +5,7 @@ import pytest
 
 import mhmm
 import reference
-from engine.checks import assert_close, check_everything, check_inference
+from engine.checks import assert_close, check_everything, check_inference, check_statistics
 from reference import KINDS, TOPOLOGIES, random_model, random_sequences
 
 pytestmark = pytest.mark.kernels
@@ -123,6 +123,19 @@ def test_missing_values_among_many_features(kind):
     x, y = random_sequences(rng, model, [6, 40])
     x[rng.random(x.shape) < 0.1] = y[5:, 66] = y[20:, 2] = np.nan
     check_everything(model, [x, y])
+
+
+@pytest.mark.parametrize("far", [0, 1e4])
+@pytest.mark.parametrize("kind", ["spherical", "diag", "full", "tied"])
+def test_complete_partial_and_empty_frames_mix_in_the_sums(kind, far):
+    """The components overlap, so their queues fill up while a chunk is being summed."""
+    rng = np.random.default_rng(5)
+    model = random_model(rng, 3, 2, 4, kind, spread=0.5)
+    model = model.replace(means=model.means + far * np.eye(3)[2][:, None, None])
+    frames = np.stack(random_sequences(rng, model, [90] * 17, 0.1))
+    frames[rng.random(frames.shape[:2]) < 0.2] = np.nan
+    frames[:, 60:, 1] = np.nan
+    check_statistics(model, list(frames), sequence_weights=rng.uniform(0.5, 2, len(frames)))
 
 
 def test_one_missing_value_at_the_very_end_is_found():

@@ -26,6 +26,7 @@ class GaussianTables {
   [[nodiscard]] const double* frame_centre() const { return at(far_ ? zeros_ : centre_); }
   /// How many standard deviations, along any one feature, a component lies from the centre.
   [[nodiscard]] double distance(std::size_t component) const { return at(distances_)[component]; }
+  [[nodiscard]] double variance(std::size_t component, std::size_t feature) const;
   /// Whether float32 has the range and the digits for this model.
   [[nodiscard]] bool fits_float32() const { return fits_float32_; }
   /// The multiply-adds in one component's density for one frame.
@@ -34,7 +35,6 @@ class GaussianTables {
  private:
   [[nodiscard]] const double* at(std::size_t offset) const { return values_.data() + offset; }
   double* at(std::size_t offset) { return values_.data() + offset; }
-  [[nodiscard]] double variance(std::size_t component, std::size_t feature) const;
   void lay_out();
   void find_centre();
   void whiten_diagonal(std::size_t k);

@@ -57,6 +57,8 @@ MomentSums<Real>::MomentSums(const Problem& problem, const Centring& centring, A
       peaks_(arena.take<Real>(n_components_)),
       masks_(arena.take<std::uint16_t>(n_components_ * backward_vectors)),
       offset_(arena.take<double>(n_features_)),
+      gaps_(arena.take_frames<Real>(backward_vectors, n_features_)),
+      incomplete_(arena.take<std::uint16_t>(backward_vectors)),
       capacity_(
           std::clamp<size_t>(most_queued / n_components_ / kernels_.lanes, 2, backward_vectors) *
           kernels_.lanes),
@@ -119,7 +121,7 @@ void MomentSums<Real>::add(const Chunk<Real>& chunk) {
       }
       std::fill_n(masks_ + k * n_vectors, n_vectors, 0);
     }
-    share = kernels_.load(tile, centring_.shared, n_features_, frames_.data);
+    share = load_shared(tile, weights, masked);
   }
   if (share) {
     set_ones(n_vectors);
@@ -128,6 +130,61 @@ void MomentSums<Real>::add(const Chunk<Real>& chunk) {
   }
   if (!masked) find_significant(weights, n_vectors);
   for (size_t k = 0; k < n_components_; ++k) enqueue(k, tile, weights);
+}
+
+/// Readies the frames for the shared product, or returns false if they are too large for it.
+template <class Real>
+bool MomentSums<Real>::load_shared(const kernels::Tile<Real>& tile, Table<Real> weights,
+                                   bool masked) {
+  const auto load = [&] {
+    return kernels_.load(tile, centring_.shared, n_features_, frames_.data);
+  };
+  const auto clear_gaps = [&] {
+    return kernels_.clear_gaps(frames_, n_features_, tile.n_vectors, gaps_, incomplete_);
+  };
+  if (load()) return true;
+  if (std::is_same_v<Real, float> || !clear_gaps()) return false;
+  if (!centring_.full &&
+      problem_.model->gaussians.template view<Real>().form == kernels::Form::diagonal) {
+    gap_counts_.resize(n_components_ * n_features_);
+    kernels_.product(weights, n_components_, gaps_, n_features_, tile.n_vectors, gap_counts_.data(),
+                     n_features_);
+    return true;
+  }
+  if (!masked) find_significant(weights, tile.n_vectors);
+  queue_incomplete(tile, weights);
+  load();  // a queue that filled up has overwritten the frames
+  return clear_gaps();
+}
+
+/// Hands the frames with gaps over to the queues, and leaves them no weight.
+template <class Real>
+void MomentSums<Real>::queue_incomplete(const kernels::Tile<Real>& tile, Table<Real> weights) {
+  for (size_t k = 0; k < n_components_; ++k) {
+    for (size_t v = 0; v < tile.n_vectors; ++v) masks_[k * tile.n_vectors + v] &= incomplete_[v];
+    enqueue(k, tile, weights);
+  }
+  for (size_t v = 0; v < tile.n_vectors; ++v) {
+    for (unsigned mask = incomplete_[v]; mask != 0; mask &= mask - 1) {
+      Real* lane = weights.data + v * weights.stride + lowest_bit(mask);
+      for (size_t k = 0; k < n_components_; ++k) lane[k * kernels_.lanes] = 0;
+    }
+  }
+}
+
+/// With a diagonal covariance, a missing value has its component's own mean and variance.
+template <class Real>
+void MomentSums<Real>::add_gaps() {
+  for (size_t i = 0; i < gap_counts_.size(); ++i) {
+    if (gap_counts_[i] == 0) continue;
+    const size_t k = i / n_features_;
+    const size_t d = i % n_features_;
+    const double offset = problem_.model->parameters.means[i] - centring_.centres[i];
+    double* first = sums_ + k * n_moments_ + 1 + d;
+    first[0] += gap_counts_[i] * offset;
+    first[n_features_] +=
+        gap_counts_[i] * (offset * offset + problem_.model->gaussians.variance(k, d));
+  }
 }
 
 template <class Real>
@@ -180,6 +237,7 @@ void MomentSums<Real>::flush(size_t k) {
 template <class Real>
 void MomentSums<Real>::finish() {
   for (size_t k = 0; k < n_components_; ++k) flush(k);
+  add_gaps();
 }
 
 template class MomentSums<double>;

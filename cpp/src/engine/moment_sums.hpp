@@ -3,6 +3,7 @@
 // There are two ways to sum. Components that share a centre can share one matrix product, which is
 // fastest while most frames matter to most of them. Otherwise each component queues the frames
 // that matter to it and sums those alone: about any centre, and with missing values filled in.
+// In the shared product a missing value is 0, and what it should have added is made up separately.
 #pragma once
 
 #include <cstddef>
@@ -45,6 +46,9 @@ class MomentSums {
   [[nodiscard]] bool may_be_sparse(kernels::Table<Real> responsibilities,
                                    std::size_t n_vectors) const;
   std::size_t find_significant(kernels::Table<Real> responsibilities, std::size_t n_vectors);
+  bool load_shared(const kernels::Tile<Real>& tile, kernels::Table<Real> weights, bool masked);
+  void queue_incomplete(const kernels::Tile<Real>& tile, kernels::Table<Real> weights);
+  void add_gaps();
   void enqueue(std::size_t k, const kernels::Tile<Real>& tile, kernels::Table<Real> weights);
   void flush(std::size_t k);
 
@@ -65,6 +69,11 @@ class MomentSums {
   Real* peaks_;
   std::uint16_t* masks_;
   double* offset_;
+
+  kernels::Table<Real> gaps_;
+  std::uint16_t* incomplete_;
+  /// (K, D), or empty: the responsibility for missing values that are independent of the others.
+  std::vector<double> gap_counts_;
 
   std::size_t capacity_;
   std::uint32_t* n_queued_;

@@ -41,6 +41,7 @@ constexpr Kernels<Real> make_kernels() {
   k.own_moments = own_moments<Real>;
   if constexpr (std::is_same_v<Real, double>) {  // data with gaps always runs in double precision
     k.marginalize = marginalize<Real>;
+    k.clear_gaps = clear_gaps<Real>;
     k.impute = impute<Real>;
   }
   return k;

@@ -197,6 +197,10 @@ struct Kernels {
   void (*shared_moments)(const Moments<Real>& moments, const Upcoming& upcoming);
   /// For one component.
   void (*own_moments)(const Moments<Real>& moments);
+  /// Replaces NaN in the frames by 0. Sets `gaps` to 1 there and 0 elsewhere, and each vector's
+  /// mask of the lanes that had one. False if a square overflows.
+  bool (*clear_gaps)(Table<Real> frames, std::size_t n_features, std::size_t n_vectors,
+                     Table<Real> gaps, std::uint16_t* incomplete);
   /// Replaces NaN in one component's frames by conditional means, and adds the conditional
   /// covariances to its sums. `offset` is its mean in the frames' coordinates.
   /// Scratch: 3 D rows, and D (D + 1) / 2 more unless the form is diagonal.

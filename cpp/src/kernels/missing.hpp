@@ -26,7 +26,7 @@ class Conditional {
       observed_[d] = if_nan(V::load(x + d * V::size), V::of(0), V::of(1));
       complete = min(complete, observed_[d]);
     }
-    return complete;
+    return complete_ = complete;
   }
 
   /// The cost of the observed features under a diagonal component.
@@ -42,7 +42,8 @@ class Conditional {
   }
 
   /// Eliminates the observed features from a full covariance, and returns their cost. With `Whole`
-  /// it also updates the rows already passed, as `mean` and `covariance` need.
+  /// it also updates the rows already passed, as `mean` and `covariance` need. The results hold
+  /// only in the lanes that lack something.
   template <bool Whole, class Offset>
   V eliminate(size_t k, const Real* x, const Offset* offset) {
     constexpr Real half_log2_e = 0.7213475204444817;
@@ -57,6 +58,7 @@ class Conditional {
     V determinant = V::of(1);
     V exponent = V::of(0);
     for (size_t p = 0; p < n; ++p) {
+      if (greater_lanes(observed_[p], complete_) == 0) continue;
       const auto rounding = static_cast<Real>(matrix[p * n + p] * 1e-17);
       const V pivot = max(entry(p, p), V::of(rounding));
       const V inverse = observed_[p] / pivot;
@@ -105,6 +107,7 @@ class Conditional {
   V* residual_;
   V* column_;
   V* covariance_;
+  V complete_ = V::of(0);
 };
 
 template <class Real>
@@ -130,6 +133,28 @@ bool marginalize(const Gaussians<Real>& g, Table<Real> x, size_t n_vectors, Tabl
     }
   }
   return infinite == 0;
+}
+
+template <class Real>
+bool clear_gaps(Table<Real> frames, size_t n_features, size_t n_vectors, Table<Real> gaps,
+                std::uint16_t* incomplete) {
+  using V = Vec<Real>;
+  const V zero = V::of(0);
+  V squares = zero;
+  for (size_t v = 0; v < n_vectors; ++v) {
+    V any = zero;
+    for (size_t d = 0; d < n_features; ++d) {
+      const V given = V::load(at(frames, v, d));
+      const V gap = if_nan(given, V::of(1), zero);
+      const V value = if_nan(given, zero, given);
+      gap.store(at(gaps, v, d));
+      value.store(at(frames, v, d));
+      any = max(any, gap);
+      squares = fma(value, value, squares);
+    }
+    incomplete[v] = static_cast<std::uint16_t>(greater_lanes(any, zero));
+  }
+  return all_greater(V::of(infinity<Real>), squares);
 }
 
 template <class Real>
