@@ -200,7 +200,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("what", choices=["memory", "cluster"])
     parser.add_argument("--gigabytes", type=float, default=4, help="of frames, for memory")
-    parser.add_argument("--seconds", type=float, default=1.2, help="an iteration, for cluster")
+    parser.add_argument("--seconds", type=float, default=2.0, help="an iteration, for cluster")
     parser.add_argument("--rounds", type=int, default=3, help="0 measures only Dask's overhead")
     arguments = parser.parse_args()
     print(machine.describe(["mhmm", "pyarrow", "distributed"]), end="\n\n")
