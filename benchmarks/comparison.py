@@ -43,7 +43,7 @@ class Comparison:
         self._loaded: set[Library] = set()
         self._reference: tuple[Library, float] | None = None
 
-    def run(self, operations: Iterable[str]) -> Timings:
+    def run(self, operations: Iterable[str], rounds: int) -> Timings:
         failures = {library: self._check(library) for library in self.workers}
         timings: Timings = {}
         for operation in operations:
@@ -54,6 +54,9 @@ class Comparison:
                 }
         if "em" in timings:
             self._time_whole_fits(timings["em"])
+        for _ in range(rounds - 1):
+            for operation, times in timings.items():
+                self._time_again(operation, times)
         return timings
 
     def _check(self, library: Library) -> str:
@@ -85,6 +88,16 @@ class Comparison:
                 whole = self._time(library, "em", ITERATIONS, self.seconds)
                 # A long fit runs once, so one disturbance would flatter mhmm. Keep the better time.
                 timings[library] = Timing(min(whole.seconds, seconds))
+
+    def _time_again(self, operation: str, timings: dict[Library, Timing]) -> None:
+        """Give mhmm and the leading peers another turn each, as a machine's speed drifts."""
+        times = {key: it.seconds for key, it in timings.items() if not (it.failure or it.single)}
+        for library, seconds in times.items():
+            rivals = [times[key] for key in times if key != MHMM and self._rivals(library, key)]
+            if library == MHMM or seconds < FAR_BEHIND * min(rivals):
+                n_iter = ITERATIONS if operation == "em" else 1
+                again = self._time(library, operation, n_iter, self.seconds)
+                timings[library] = Timing(min(again.seconds, seconds))
 
     def _rivals(self, library: Library, other: Library) -> bool:
         """On a plain mixture, scikit-learn is the yardstick even if another peer is faster."""

@@ -28,6 +28,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--libraries", nargs="+", choices=NAMES, default=NAMES, help="default: all")
     add("--operations", nargs="+", choices=OPERATIONS, default=OPERATIONS, help="default: all")
+    add("--rounds", type=int, default=4, help="turns for mhmm and the leading peers (default: 4)")
     add("--limit", type=float, default=15.0, help="seconds per call or iteration (default: 15)")
     add("--chart", type=Path, metavar="FILE", help="draw the speed-ups as .svg or .png")
     add("--save", type=Path, metavar="FILE", help="write the times as JSON")
@@ -45,7 +46,8 @@ def measure(arguments: argparse.Namespace) -> list[Row]:
                 print(name, file=sys.stderr)
                 shape = ROWS[name].scaled(arguments.scale)
                 comparison = Comparison(draw(shape), workers, arguments.seconds, arguments.limit)
-                rows.append(Row(name, shape, comparison.run(arguments.operations)))
+                timings = comparison.run(arguments.operations, arguments.rounds)
+                rows.append(Row(name, shape, timings))
     return rows
 
 
