@@ -12,7 +12,10 @@ from benchmarks.timing import NoAnswerError, Worker, milliseconds
 from benchmarks.workloads import Workload
 
 #: A peer this many times slower than the fastest one, in a fit of one iteration, is far behind.
-FAR_BEHIND = 1.5
+#: The margin is wide because such a fit runs once, and may spend most of its time on fresh memory.
+FAR_BEHIND = 4
+#: A peer within this factor of the fastest one is timed in every round.
+CLOSE_BEHIND = 1.5
 #: Seconds to import a library, convert the data and compile.
 LOAD_LIMIT = 180.0
 #: For log-likelihoods, relative. A float32 peer sums up to a million terms in single precision.
@@ -94,7 +97,7 @@ class Comparison:
         times = {key: it.seconds for key, it in timings.items() if not (it.failure or it.single)}
         for library, seconds in times.items():
             rivals = [times[key] for key in times if key != MHMM and self._rivals(library, key)]
-            if library == MHMM or seconds < FAR_BEHIND * min(rivals):
+            if library == MHMM or seconds < CLOSE_BEHIND * min(rivals):
                 n_iter = ITERATIONS if operation == "em" else 1
                 again = self._time(library, operation, n_iter, self.seconds)
                 timings[library] = Timing(min(again.seconds, seconds))
