@@ -2,15 +2,14 @@
 
 import bisect
 import dataclasses
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    import mhmm
+lazy import mhmm  # so that the peers' processes never load it
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 #: The least chance of staying in a state of a dense model.
 STICKINESS = 0.9
@@ -31,10 +30,10 @@ class Shape:
     #: It does not grow with the number of features, so the components overlap at every size.
     separation: float = 4.0
 
-    def replace(self, **fields: object) -> "Shape":
+    def replace(self, **fields: object) -> Shape:
         return dataclasses.replace(self, **fields)  # type: ignore[arg-type]
 
-    def scaled(self, share: float) -> "Shape":
+    def scaled(self, share: float) -> Shape:
         """Keep about this share of the frames: fewer sequences, down to ten, then shorter ones."""
         n_sequences = max(min(self.n_sequences, 10), round(self.n_sequences * share))
         length = round(self.n_frames * share / n_sequences)
@@ -116,9 +115,7 @@ class Workload(NamedTuple):
     def lengths(self) -> NDArray[np.int64]:
         return np.full(self.shape.n_sequences, self.shape.length)
 
-    def model(self) -> "mhmm.Model":
-        import mhmm  # here, so that the peers' processes never load it
-
+    def model(self) -> mhmm.Model:
         return mhmm.Model(*self.start, covariance=self.shape.covariance)
 
 

@@ -12,8 +12,8 @@ make_environment() {
 # activate_environment: creates and activates .venv, with the build requirements in it.
 activate_environment() {
   if [ ! -x .venv/bin/pip ]; then
-    "${PYTHON:-python3}" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || {
-      echo "mhmm needs Python 3.11 or later; name one with PYTHON=/path/to/python." >&2
+    "${PYTHON:-python3}" -c 'import sys; sys.exit(sys.version_info < (3, 15))' || {
+      echo "mhmm needs Python 3.15 or later; name one with PYTHON=/path/to/python." >&2
       exit 1
     }
     "${PYTHON:-python3}" -m venv .venv

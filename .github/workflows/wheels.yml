@@ -18,15 +18,15 @@ jobs:
       matrix:
         os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel, windows-2025]
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.13"
-      - run: python -m pip install "cibuildwheel>=3.2"
+          python-version-file: .python-version
+      - run: python -m pip install "cibuildwheel>=4.4"
       - run: python -m cibuildwheel --output-dir wheelhouse
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: part-${{ matrix.os }}
           path: wheelhouse/*.whl
@@ -35,12 +35,12 @@ jobs:
   sdist:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: python -m pip install build
       - run: python -m build --sdist
       - name: The tag names this version
@@ -48,7 +48,7 @@ jobs:
         run: test -f "dist/mhmm-${GITHUB_REF_NAME#v}.tar.gz"
       - run: python -m pip install dist/*.tar.gz
       - run: python scripts/smoke.py
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: part-sdist
           path: dist/*.tar.gz
@@ -59,7 +59,7 @@ jobs:
     needs: [wheels, sdist]
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/upload-artifact/merge@v4
+      - uses: actions/upload-artifact/merge@v7
         with:
           name: dist
           pattern: part-*

@@ -9,18 +9,21 @@ namespace mhmm::bindings {
 class ReleasedGil {
  public:
   ReleasedGil() : state_(PyEval_SaveThread()) {}
-  ~ReleasedGil() { take(); }
+  ~ReleasedGil() { PyEval_RestoreThread(state_); }
   ReleasedGil(const ReleasedGil&) = delete;
   ReleasedGil& operator=(const ReleasedGil&) = delete;
   ReleasedGil(ReleasedGil&&) = delete;
   ReleasedGil& operator=(ReleasedGil&&) = delete;
 
   /// Runs Python's signal handlers. True if one raised, as it does on Ctrl-C.
-  bool interrupted();
+  bool interrupted() {
+    PyEval_RestoreThread(state_);
+    const bool raised = PyErr_CheckSignals() != 0;
+    state_ = PyEval_SaveThread();
+    return raised;
+  }
 
  private:
-  void take();
-
   PyThreadState* state_;
 };
 

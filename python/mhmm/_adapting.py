@@ -31,7 +31,7 @@ class EditableModel:
         settings, values = self._watched()
         try:
             arrays = [np.asarray(value, np.float64) for value in values]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return self._build()  # which names the attribute
         key = settings, [(array.shape, array.tobytes()) for array in arrays]
         cached = self._cached

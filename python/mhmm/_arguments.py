@@ -2,17 +2,28 @@
 
 import functools
 import operator
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mhmm import _core
 
-Floats: TypeAlias = NDArray[np.float64]
-Integers: TypeAlias = NDArray[np.int64]
-Precision: TypeAlias = Literal["float64", "float32"]
-Seed: TypeAlias = "int | np.random.Generator | None"  # quoted, as numpy.random loads lazily
+type Floats = NDArray[np.float64]
+type Integers = NDArray[np.int64]
+type Precision = Literal["float64", "float32"]
+#: What `_core.per_frame` can work out.
+type PerFrame = Literal[
+    "frame_scores",
+    "filter",
+    "posteriors",
+    "component_posteriors",
+    "log_densities",
+    "state_log_densities",
+]
+#: An alias is evaluated only on demand, so naming this one does not import numpy.random.
+type Random = np.random.Generator
+type Seed = int | Random | None
 
 MAX_THREADS = 4096
 

@@ -4,7 +4,7 @@ import datetime
 import numbers
 import re
 import warnings
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from mhmm._extras import needs_extra
 with needs_extra("tables"):
     import narwhals.stable.v2 as nw
 
-Column: TypeAlias = "nw.Series[Any]"
+type Column = nw.Series[Any]
 
 #: How many cells, spread over a column of text, decide whether it is meant to hold numbers.
 _SAMPLE = 1000
@@ -69,7 +69,7 @@ def as_numbers(column: Column, first_row: int = 0) -> NDArray[Any]:
     cells[column.is_null().to_numpy()] = np.nan
     try:
         return cells.astype(np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         name = column.name
         return np.array([_number(name, row, cell) for row, cell in enumerate(cells, first_row)])
 
@@ -99,7 +99,7 @@ def _parse_times(cells: NDArray[Any]) -> NDArray[Any]:
         return cells
     try:
         return cells.astype(np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         with warnings.catch_warnings(action="ignore"):  # that offsets are converted to UTC
             return cells.astype(str).astype("datetime64")
 
@@ -124,7 +124,7 @@ def _number(name: str, row: int, cell: Any) -> float:
         return np.nan
     try:
         return float(cell)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             f"column {name!r} has {cell!r} in row {row}, which is not a number; correct it, "
             "make it null if it is missing, or leave the column out"

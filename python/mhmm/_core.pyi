@@ -5,6 +5,8 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from mhmm._arguments import PerFrame
+
 _Floats = NDArray[np.float64]
 _Integers = NDArray[np.int64]
 
@@ -56,15 +58,6 @@ def to_json(model: Model) -> str: ...
 def from_json(text: str) -> Model: ...
 
 # Inference
-
-PerFrame = Literal[
-    "frame_scores",
-    "filter",
-    "posteriors",
-    "component_posteriors",
-    "log_densities",
-    "state_log_densities",
-]
 
 def score(model: Model, data: Sequences, options: Options) -> _Floats: ...
 def score_all(models: list[Model], data: Sequences, options: Options) -> _Floats: ...

@@ -30,7 +30,9 @@ def model_text(model: Model) -> str:
         rows = [table.header, *table.rows]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines += ["", table.caption]
-        lines += ["  " + "  ".join(map(str.rjust, row, widths)).rstrip() for row in rows]
+        lines += [
+            "  " + "  ".join(map(str.rjust, row, widths, strict=True)).rstrip() for row in rows
+        ]
     return "\n".join(lines)
 
 
@@ -116,13 +118,13 @@ def _emission_table(model: Model, max_features: int) -> _Table:
             rows.append([_GAP] + [""] * (len(header) - 1))
         elif by_component:
             q, m = present[i]
-            cells = map(_mean_and_sd, means[q, m], variances[q, m])
+            cells = map(_mean_and_sd, means[q, m], variances[q, m], strict=True)
             rows.append([str(q), str(m), probability_text(weights[q, m]), *cells])
         else:
             used = weights[i] > 0
             mean = weights[i, used] @ means[i, used]
             variance = weights[i, used] @ (variances[i, used] + (means[i, used] - mean) ** 2)
-            rows.append([str(i), *map(_mean_and_sd, mean, variance)])
+            rows.append([str(i), *map(_mean_and_sd, mean, variance, strict=True)])
     caption = f"Mean (standard deviation) of each {'component' if by_component else 'state'}"
     if n_shown < model.n_features:
         caption += f", in the first {n_shown} features"

@@ -2,7 +2,7 @@
 
 import reprlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,8 @@ from mhmm._extras import needs_extra
 with needs_extra("tables"):
     import narwhals.stable.v2 as nw
 
-Table: TypeAlias = "nw.DataFrame[Any]"
-Names: TypeAlias = tuple[str, ...]
+type Table = nw.DataFrame[Any]
+type Names = tuple[str, ...]
 
 #: Rows are converted this many at a time, so that no second copy of the table exists.
 _SLAB_ROWS = 1 << 18
@@ -213,7 +213,7 @@ def _stable_order(sequence: Integers) -> Integers:
 
 
 def _check_distinct(
-    column: "nw.Series[Any]",
+    column: nw.Series[Any],
     rises: NDArray[np.bool_],
     rows: Integers,
     lengths: Integers,

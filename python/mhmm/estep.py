@@ -1,6 +1,6 @@
 """The E-step on data in memory."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
@@ -9,7 +9,7 @@ from mhmm._arguments import Precision, floats, run_options
 from mhmm.model import Model
 from mhmm.sequences import Sequences
 
-Method: TypeAlias = Literal["baum-welch", "viterbi"]
+type Method = Literal["baum-welch", "viterbi"]
 
 
 class EStep:

@@ -4,7 +4,7 @@ import dataclasses
 import os
 import time
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -22,9 +22,7 @@ from mhmm.sequences import Data
 from mhmm.stopping import gain_rule
 from mhmm.structure import Structure, checked_init
 from mhmm.training_data import TrainingData, open_data
-
-if TYPE_CHECKING:
-    from mhmm.checkpoint import Checkpoint
+lazy from mhmm.checkpoint import Checkpoint
 
 
 def fit(
@@ -184,15 +182,13 @@ class _Loop:
     bar: Progress
     callback: Callable[[Iteration], object] | None
     rule: StoppingRule | None = None
-    store: "Checkpoint | None" = None
+    store: Checkpoint | None = None
     history: list[float] = dataclasses.field(default_factory=list)
     objectives: Sequence[float] = ()
     statistics: Statistics | None = None
 
     def resume(self, path: str | os.PathLike[str], options: dict[str, Any]) -> Model | None:
         """Save to a checkpoint from now on, and return its model if it has one."""
-        from mhmm.checkpoint import Checkpoint
-
         self.store = Checkpoint(path, options, self.source)
         if (saved := self.store.load()) is None:
             return None

@@ -315,7 +315,8 @@ def _default_reg_covar(points: NDArray[Any]) -> Floats:
     rows = np.ma.masked_invalid(points[:: 1 + len(points) // _REG_COVAR_ROWS].astype(np.float64))
     varies = np.ma.ptp(rows, axis=0).filled(0) > 0
     capped = np.minimum(_REG_COVAR, _REG_COVAR_SHARE * rows.var(axis=0).filled(0))
-    return np.where(varies, capped, _REG_COVAR)
+    reg_covar: Floats = np.where(varies, capped, _REG_COVAR)
+    return reg_covar
 
 
 def _random_rows(points: NDArray[Any], n_rows: int, seed: int) -> Floats:

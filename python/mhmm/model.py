@@ -2,19 +2,31 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mhmm import _core
-from mhmm._arguments import Floats, Precision, Seed, count, floats, integers, run_options, seed_bits
+from mhmm._arguments import (
+    Floats,
+    PerFrame,
+    Precision,
+    Seed,
+    count,
+    floats,
+    integers,
+    run_options,
+    seed_bits,
+)
+from mhmm._core import Model as CoreModel
+from mhmm._core import Statistics
 from mhmm.sequences import Data, as_sequences, needs_source, sample_lengths
-
-if TYPE_CHECKING:
-    from mhmm._core import Model as CoreModel
-    from mhmm._core import PerFrame, Statistics
-    from mhmm.stream import Stream
+lazy from mhmm import sources
+lazy from mhmm._display import model_html, model_text
+lazy from mhmm.estep import EStep
+lazy from mhmm.mstep import MStep
+lazy from mhmm.stream import Stream
 
 _FIELDS = ("start", "transitions", "weights", "means", "covariances")
 _KEYWORD_FIELDS = ("covariance", "end", "feature_names")
@@ -96,7 +108,7 @@ class Model:
         )
 
     @classmethod
-    def _wrap(cls, core: "CoreModel") -> Self:
+    def _wrap(cls, core: CoreModel) -> Self:
         model = object.__new__(cls)
         model._core = core
         return model
@@ -199,7 +211,7 @@ class Model:
 
     def _per_frame(
         self,
-        what: "PerFrame",
+        what: PerFrame,
         data: Data,
         lengths: ArrayLike | None,
         *,
@@ -279,24 +291,18 @@ class Model:
         options = run_options(threads, "float64")
         return Forecast(*_core.forecast(self._core, sequences.core, count("steps", steps), options))
 
-    def stream(self, lag: int = 0) -> "Stream":
+    def stream(self, lag: int = 0) -> Stream:
         """Return a `Stream` that filters frames as they come, or smooths `lag` frames behind."""
-        from mhmm.stream import Stream
-
         return Stream(self, lag)
 
     def statistics(
         self, data: Data, lengths: ArrayLike | None = None, **options: Any
-    ) -> "Statistics":
+    ) -> Statistics:
         """Return the E-step's sums, which add with `+`. It takes the options of `mhmm.em.EStep`."""
-        from mhmm.estep import EStep
-
         return EStep(as_sequences(data, lengths, self.feature_names), **options)(self)
 
-    def update(self, statistics: "Statistics", **options: Any) -> "Model":
+    def update(self, statistics: Statistics, **options: Any) -> Model:
         """Return the model after an M-step. It takes the options of `mhmm.em.MStep`."""
-        from mhmm.mstep import MStep
-
         return MStep(**options)(self, statistics)
 
     def replace(self, **fields: Any) -> Self:
@@ -326,13 +332,9 @@ class Model:
         Model.__init__(self, **arguments)
 
     def __repr__(self) -> str:
-        from mhmm._display import model_text
-
         return model_text(self)
 
     def _repr_html_(self) -> str:
-        from mhmm._display import model_html
-
         return model_html(self)
 
 
@@ -359,9 +361,7 @@ def score_all(
     array([0, 1])
     """
     if needs_source(data, client):
-        from mhmm.sources import score
-
-        return score(
+        return sources.score(
             models, data, lengths=lengths, client=client, threads=threads, precision=precision
         ).log_likelihood
     cores = [model._core for model in models]

@@ -113,7 +113,7 @@ class FitResult:
     def _heading(self) -> list[str]:
         model = self.model
         n_mix = np.count_nonzero(model.weights, axis=1)
-        components = _counted(n_mix.max(), "component")
+        components = _counted(int(n_mix.max()), "component")
         if n_mix.min() < n_mix.max():
             components = f"{n_mix.min()} to {components}"
         names = "" if model.feature_names is None else f": {', '.join(model.feature_names)}"

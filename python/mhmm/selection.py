@@ -16,6 +16,7 @@ from mhmm.model import Model
 from mhmm.result import FitResult
 from mhmm.sequences import Data, Sequences, as_sequences
 from mhmm.training_data import checked_weights
+lazy from mhmm.sources import is_external
 
 
 class Candidate(NamedTuple):
@@ -132,8 +133,6 @@ def select(
         [count("n_mix", m) for m in _choices("n_mix", n_mix)],
         _choices("covariance", covariance),
     )
-    from mhmm.sources import is_external
-
     if not is_external(data):
         data, lengths = as_sequences(data, lengths), None
     elif by == "cv":

@@ -3,16 +3,17 @@
 import itertools
 import operator
 from collections.abc import Iterator, Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mhmm import _core
 from mhmm._arguments import Integers, count, integers, real_array
+lazy from mhmm.sources import is_external
 
 #: An array, a list of arrays, a table or `Sequences`.
-Data: TypeAlias = Any
+type Data = Any
 
 _NATIVE = (np.dtype(np.float64), np.dtype(np.float32))
 
@@ -285,8 +286,6 @@ def needs_source(data: Any, client: Any) -> bool:
     """Whether the work goes through `mhmm.sources`: on a cluster, or a part at a time."""
     if client is not None or type(data) in (np.ndarray, Sequences):
         return client is not None
-    from mhmm.sources import is_external
-
     return is_external(data)
 
 

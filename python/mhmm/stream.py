@@ -31,7 +31,7 @@ class Stream:
         self._core = _core.Stream(model._core, count("lag", lag, 0))
 
     @classmethod
-    def resume(cls, model: Model, state: Any) -> "Stream":
+    def resume(cls, model: Model, state: Any) -> Stream:
         """Go on from the `state()` of a stream on the same model."""
         stream = object.__new__(cls)
         stream.model = model

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,10 +11,10 @@ from mhmm import _core
 from mhmm._arguments import Floats, Integers, Precision, floats, run_options
 from mhmm.estep import EStep, Method
 from mhmm.model import Model
-from mhmm.sequences import Data, Sequences, as_sequences
+from mhmm.sequences import Data, Sequences, as_sequences, needs_source
 from mhmm.spans import sample_spans
-
-T = TypeVar("T")
+lazy from mhmm import sources
+lazy from mhmm.sources.fingerprint import fingerprint_in_memory
 
 
 class TrainingData(Protocol):
@@ -31,7 +31,7 @@ class TrainingData(Protocol):
     def sample(self, max_frames: int, seed: int, extra: Integers | None = None) -> EStep:
         """Return the frames of `mhmm.spans.sample_spans`, with their labels and weights."""
 
-    def scan(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+    def scan[T](self, function: Callable[..., T], *arguments: Any) -> list[T]:
         """Return `function(e_step, first_frame, *arguments)` of each part of the data, in order."""
 
     def e_step(
@@ -112,12 +112,10 @@ class InMemory:
         spans = sample_spans(self.sequences.lengths, max_frames, seed, self._weights, extra)
         return pick_frames(whole, spans.frames, self._threads, self._precision)
 
-    def scan(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+    def scan[T](self, function: Callable[..., T], *arguments: Any) -> list[T]:
         return [function(self.e_step(), 0, *arguments)]
 
     def fingerprint(self) -> str:
-        from mhmm.sources.fingerprint import fingerprint_in_memory
-
         return fingerprint_in_memory(self.e_step())
 
 
@@ -160,19 +158,16 @@ def open_data(
     threads: int | None,
     precision: Precision,
 ) -> AbstractContextManager[TrainingData]:
-    if client is not None or type(data) not in (np.ndarray, Sequences):
-        from mhmm import sources
-
-        if client is not None or sources.is_external(data):
-            return sources.open_source(
-                data,
-                lengths=lengths,
-                labels=labels,
-                sequence_weights=sequence_weights,
-                feature_names=feature_names,
-                client=client,
-                threads=threads,
-                precision=precision,
-            )
+    if needs_source(data, client):
+        return sources.open_source(
+            data,
+            lengths=lengths,
+            labels=labels,
+            sequence_weights=sequence_weights,
+            feature_names=feature_names,
+            client=client,
+            threads=threads,
+            precision=precision,
+        )
     sequences = as_sequences(data, lengths, feature_names)
     return InMemory(sequences, labels, sequence_weights, threads, precision)

@@ -26,7 +26,7 @@ def test_conversion_keeps_the_parameters(kind):
     assert np.array_equal(arrays[3][:, :, 2, 1], model.full_covariances[2, 1])
     back = matlab.to_model(*arrays)
     assert back.covariance == ("full" if model.covariances.ndim == 4 else "diag")
-    assert all(map(np.array_equal, matlab.from_model(back), arrays))
+    assert all(map(np.array_equal, matlab.from_model(back), arrays, strict=True))
 
 
 def test_shared_covariances_become_tied(model):

@@ -210,7 +210,7 @@ def test_the_arguments_are_neither_changed_nor_shared():
     before = copy.deepcopy([*data, *start])
     for result in em(data, *start, adj_mu=0, adj_trans=0, max_iter=1):
         result[...] = 0
-    assert all(map(np.array_equal, [*data, *start], before))
+    assert all(map(np.array_equal, [*data, *start], before, strict=True))
 
 
 def test_densities_do_not_underflow_or_overflow():

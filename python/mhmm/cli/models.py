@@ -7,6 +7,7 @@ import numpy as np
 import mhmm
 from mhmm.cli.inputs import check_outputs
 from mhmm.files.dataset import Columns
+lazy from mhmm.files.output import check_format, write_table
 
 #: Values in one sample: 16 GB.
 MAX_VALUES = 1 << 31
@@ -17,8 +18,6 @@ def show(arguments: Namespace) -> None:
 
 
 def sample(arguments: Namespace) -> None:
-    from mhmm.files.output import check_format, write_table
-
     path = arguments.path or arguments.model
     check_format(arguments.output)
     check_outputs([arguments.output], [path])

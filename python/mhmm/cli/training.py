@@ -9,6 +9,8 @@ from mhmm.cli.inputs import Inputs, cluster, open_inputs
 from mhmm.cli.messages import say
 from mhmm.files.formats import STANDARD_STREAM
 from mhmm.sequences import Data
+lazy from mhmm.cli.pictures import check_image, save
+lazy from mhmm.files.output import check_format, write_table
 
 _DATA_ENDINGS = (".csv", ".tsv", ".gz", ".parquet", ".npy", ".npz", ".mat")
 
@@ -37,8 +39,6 @@ def fit(arguments: Namespace) -> None:
 
 
 def select(arguments: Namespace) -> None:
-    from mhmm.files.output import check_format, write_table
-
     _check_names(arguments, arguments.save)
     if arguments.output.suffix.lower() == ".json":
         raise ValueError("-o writes the ranking as a table; save the best model with --save")
@@ -83,8 +83,6 @@ def _check_names(arguments: Namespace, model: Any) -> None:
     if model is not None and (model == STANDARD_STREAM or model.suffix.lower() in _DATA_ENDINGS):
         raise ValueError(f"{model} is no name for a model, which is a JSON file such as model.json")
     if arguments.plot is not None:
-        from mhmm.cli.pictures import check_image
-
         check_image(arguments.plot)
 
 
@@ -114,6 +112,4 @@ def _finish(arguments: Namespace, picture: str, result: Any, saved: Any) -> None
     if saved is not None and not arguments.quiet:
         say(f"saved {saved}")
     if arguments.plot is not None:
-        from mhmm.cli.pictures import save
-
         save(getattr(mhmm.plot, picture)(result), arguments.plot)

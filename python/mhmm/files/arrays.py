@@ -15,6 +15,7 @@ from mhmm.files.dataset import Columns
 from mhmm.files.options import ReadOptions, listed, positions
 from mhmm.sequences import Data, Sequences
 from mhmm.sources.arrays import check_array
+lazy from mhmm.matlab import sequences_from_toolbox
 
 #: The names under which a file of several arrays usually has its frames.
 _USUAL_NAMES = ("X", "x", "data", "frames", "obs")
@@ -126,8 +127,6 @@ def _read_archive(arrays: Mapping[str, Any], variable: str | None) -> _File:
 def _read_matlab(path: Path, variable: str | None) -> _File:
     with needs_extra("cli"):
         import scipy.io
-
-    from mhmm.matlab import sequences_from_toolbox
 
     with path.open("rb") as file:
         try:

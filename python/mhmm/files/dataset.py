@@ -5,15 +5,17 @@ import errno
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 from mhmm.files.formats import STANDARD_STREAM, format_of
 from mhmm.files.options import ReadOptions
 from mhmm.sequences import Data, Sequences
 from mhmm.sources import parquet_files
+lazy from mhmm.files.arrays import ArrayFiles
+lazy from mhmm.files.tables import TableFiles, open_tables
 
 #: Named columns of a result.
-Columns: TypeAlias = list[tuple[str, Any]]
+type Columns = list[tuple[str, Any]]
 
 
 class Dataset(Protocol):
@@ -69,13 +71,9 @@ def open_dataset(
     """Open files that are all arrays or all tables."""
     arrays = [file for file in files if format_of(file) == "array"]
     if not arrays:
-        from mhmm.files.tables import TableFiles, open_tables
-
         with open_tables(files, options, threads) as tables:
             yield TableFiles(tables, options)
     elif len(arrays) == len(files):
-        from mhmm.files.arrays import ArrayFiles
-
         yield ArrayFiles(files, options)
     else:
         raise ValueError(f"{arrays[0]} holds arrays, which cannot be read together with tables")

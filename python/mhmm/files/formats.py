@@ -2,9 +2,9 @@
 
 import re
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Format: TypeAlias = Literal["text", "parquet", "array"]
+type Format = Literal["text", "parquet", "array"]
 
 #: As the name of a file: standard input, or standard output.
 STANDARD_STREAM = Path("-")

@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
+lazy import pyarrow.parquet as pq
+
 from mhmm._extras import needs_extra
 from mhmm.files.destination import writing
 from mhmm.files.formats import STANDARD_STREAM, format_of, is_gzipped
@@ -48,8 +50,6 @@ def write_table(columns: Iterable[tuple[str, Any]], path: Path = STANDARD_STREAM
         return
     with writing(path) as file, contextlib.ExitStack() as stack:
         if format_of(path) == "parquet":
-            import pyarrow.parquet as pq
-
             pq.write_table(table, file)
             return
         sink: Any = file

@@ -16,6 +16,9 @@ from mhmm.files.formats import format_of
 from mhmm.files.options import ReadOptions, find_column, folded, listed, quoted
 from mhmm.sequences import Data, Sequences
 from mhmm.sources.parts import from_to, naming
+lazy from mhmm.files.cells import Workspace
+lazy from mhmm.files.parquet import parquet_tables
+lazy from mhmm.files.text import text_tables
 
 with needs_extra("cli"):
     import narwhals.stable.v2 as nw
@@ -58,13 +61,8 @@ def open_tables(
         workspace = None
         for kind, paths in itertools.groupby(files, format_of):
             if kind == "parquet":
-                from mhmm.files.parquet import parquet_tables
-
                 tables += parquet_tables(list(paths), threads)
                 continue
-            from mhmm.files.cells import Workspace
-            from mhmm.files.text import text_tables
-
             workspace = workspace or stack.enter_context(contextlib.closing(Workspace(threads)))
             tables += text_tables(workspace, list(paths), options)
         yield tables
@@ -205,7 +203,7 @@ def _find(table: Table, name: str) -> int:
     return find_column(name, table.names, table.paths[0])
 
 
-def _example(cells: "nw.Series[Any]") -> str:
+def _example(cells: nw.Series[Any]) -> str:
     """Return a column's first text, to show why it is no feature."""
     if cells.dtype != nw.String:
         return ""

@@ -30,7 +30,8 @@ def default_cov_prior(sequences: Sequences, threads: int | None) -> Floats:
     else:
         variances = np.ma.masked_invalid(sequences.frames).var(axis=0, dtype=np.float64).filled(0)
     is_constant = sums.variance_floor == 0
-    return TOOLBOX_VARIANCE * np.where(is_constant, 1, np.minimum(variances, 1))
+    shares: Floats = np.where(is_constant, 1, np.minimum(variances, 1))
+    return TOOLBOX_VARIANCE * shares
 
 
 def m_step(

@@ -148,7 +148,7 @@ def _curves(
     curves = np.exp(marginal.log_densities(grid)[:, 0]) * weights
     groups, firsts = np.unique(components.groups, return_index=True)
     by_group = np.add.reduceat(curves, firsts, axis=1)
-    for curve, colour in zip(by_group.T, colours(groups[-1] + 1)[groups], strict=True):
+    for curve, colour in zip(by_group.T, colours(int(groups[-1]) + 1)[groups], strict=True):
         ax.plot(grid, curve, color=colour)
     entries: list[tuple[Artist, str]] = []
     if len(groups) > 1 and (shares is not None or not components.states.any()):

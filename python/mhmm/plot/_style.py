@@ -1,7 +1,7 @@
 """What the pictures share: axes, colours, names and the legend."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import matplotlib
 import numpy as np
@@ -21,10 +21,10 @@ class Estimator(Protocol):
 
 
 #: A model, or something that holds one.
-Fitted: TypeAlias = Model | FitResult | Estimator
+type Fitted = Model | FitResult | Estimator
 
 #: One feature or several, by name or position.
-Features: TypeAlias = int | str | Sequence[int | str]
+type Features = int | str | Sequence[int | str]
 
 #: Text properties under which "$" and "_" in a user's name are only characters.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}

@@ -63,7 +63,7 @@ def transitions(
     if n_states > _MAX_WRITTEN:
         ax.figure.colorbar(image, ax=ax, label="probability")
         return ax
-    for i, j in np.argwhere(matrix > 0):
+    for i, j in np.argwhere(matrix > 0).tolist():
         ax.text(
             j,
             i,

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mhmm import _core
-from mhmm._arguments import Floats, Integers, Precision, run_options
+from mhmm._arguments import Floats, Integers, Precision, Random, run_options
 from mhmm.em import EStep, MStep, Stop, StoppingRule, run_em
 from mhmm.model import Model
 from mhmm.progress import Progress
@@ -33,7 +33,7 @@ _CALL_COST = 4e5
 class Session:
     """What the problems of one search share. Work is counted, not timed, so that fits repeat."""
 
-    random: "np.random.Generator"  # quoted, as numpy.random loads lazily
+    random: Random
     variance_floor: Floats
     threads: int | None
     precision: Precision

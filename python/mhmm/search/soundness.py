@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +13,7 @@ from mhmm.notes import Action
 #: A point mass with less than this share of the frames is a spike.
 _SPIKE_SHARE = 0.05
 
-Held: TypeAlias = dict[int, NDArray[np.bool_]]
+type Held = dict[int, NDArray[np.bool_]]
 
 
 def at_floor(actions: list[Action], shape: tuple[int, ...]) -> Held:

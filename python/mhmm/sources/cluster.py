@@ -6,7 +6,7 @@ import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,6 @@ from mhmm.sources.shard import Evidence, Place, Shard
 with needs_extra("dask"):
     from distributed import Client
 
-T = TypeVar("T")
 
 #: How many results one task of the reduction adds up.
 FAN_IN = 8
@@ -65,10 +64,10 @@ class ClusterShards:
         self._shards = [None] * (len(self._bounds) - 1)
         self._send(local, set(range(len(self._shards))))
 
-    def map(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+    def map[T](self, function: Callable[..., T], *arguments: Any) -> list[T]:
         return self._run(functools.partial(_apply, function, arguments), add=False)
 
-    def sum(self, function: Callable[..., T], *arguments: Any) -> T:
+    def sum[T](self, function: Callable[..., T], *arguments: Any) -> T:
         """Add the results in a tree that is fixed by the shards' order, wherever they are."""
         return _add(*self._run(functools.partial(_apply, function, arguments), add=True))
 
@@ -79,7 +78,7 @@ class ClusterShards:
         if self._local is not None:
             self._local.close()
 
-    def _run(self, call: Callable[[Shard], T], *, add: bool) -> list[T]:
+    def _run[T](self, call: Callable[[Shard], T], *, add: bool) -> list[T]:
         for attempt in itertools.count():
             try:
                 level = self._client.map(call, self._shards, key="mhmm-map", pure=False)
@@ -116,7 +115,7 @@ class ClusterShards:
         each = -(-n_values // (n_slots * WORKER_SHARD_VALUES))
         self._bounds = shard_bounds(self.lengths, n_slots * each)
         frames = np.concatenate([[0], np.cumsum(self.lengths)])[self._bounds]
-        self._places = list(map(Place, self._bounds.tolist(), frames.tolist()))
+        self._places = list(map(Place, self._bounds.tolist(), frames.tolist(), strict=True))
 
     def _context(self, shard: int) -> tuple[Place, Evidence]:
         begin, end = self._places[shard : shard + 2]
@@ -200,9 +199,9 @@ def _assemble(place: Place, evidence: Evidence, *taken: tuple[Part, Integers]) -
     return Shard(parts.join(parts.concatenate(fragments), np.concatenate(numbers)), place, evidence)
 
 
-def _apply(function: Callable[..., T], arguments: tuple[Any, ...], shard: Shard) -> T:
+def _apply[T](function: Callable[..., T], arguments: tuple[Any, ...], shard: Shard) -> T:
     return function(shard, *arguments)
 
 
-def _add(*terms: T) -> T:
+def _add[T](*terms: T) -> T:
     return functools.reduce(operator.add, terms)

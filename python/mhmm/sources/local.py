@@ -6,7 +6,7 @@ import functools
 import operator
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +19,6 @@ from mhmm.sources.parts import Outline, Part
 from mhmm.sources.reading import Layout, Reader, read_ahead
 from mhmm.sources.shard import Evidence, Place, Shard
 from mhmm.sources.spool import CHANGED, Spool
-
-T = TypeVar("T")
 
 #: Data of up to this many shards is read once and kept. A longer sequence goes through the spool.
 HELD_SHARDS = 4
@@ -53,7 +51,7 @@ class LocalShards:
         self._held: list[Shard] | None = None
         self._surveyed = False
 
-    def survey(self, function: Callable[[Part], T], *, keep_ids: bool) -> list[T]:
+    def survey[T](self, function: Callable[[Part], T], *, keep_ids: bool) -> list[T]:
         """Make the first pass, calling a function on each shard's whole sequences."""
         try:
             with contextlib.closing(self.whole_parts()) as stream:
@@ -63,7 +61,9 @@ class LocalShards:
         self._spool.fill(self._fragments)
         return self._survey(self.whole_parts(), function, keep_ids)
 
-    def _survey(self, stream: Iterable[Part], function: Callable[[Part], T], ids: bool) -> list[T]:
+    def _survey[T](
+        self, stream: Iterable[Part], function: Callable[[Part], T], ids: bool
+    ) -> list[T]:
         results, lengths, all_ids = [], [], []
         for part in stream:
             results.append(function(part))
@@ -77,7 +77,7 @@ class LocalShards:
         self._surveyed = True
         return results
 
-    def score(self, function: Callable[[Part, int | None], T]) -> list[T]:
+    def score[T](self, function: Callable[[Part, int | None], T]) -> list[T]:
         """Make the only pass, calling `function(part, threads)` on several shards at once.
 
         OpenMP's threads spin between calls, on cores that the reader needs. A shard to each thread
@@ -99,10 +99,10 @@ class LocalShards:
         with ThreadPoolExecutor(n_at_once, "mhmm-score") as pool:
             return [result() for result in self.survey(start, keep_ids=True)]
 
-    def map(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+    def map[T](self, function: Callable[..., T], *arguments: Any) -> list[T]:
         return [function(shard, *arguments) for shard in self._shards()]
 
-    def sum(self, function: Callable[..., T], *arguments: Any) -> T:
+    def sum[T](self, function: Callable[..., T], *arguments: Any) -> T:
         return functools.reduce(operator.add, (function(it, *arguments) for it in self._shards()))
 
     def close(self) -> None:
@@ -122,7 +122,7 @@ class LocalShards:
             begin, end = end, end.after(part.lengths)
             yield Shard(part, begin, self._evidence.between(begin, end))
 
-    def whole_parts(self) -> Generator[Part, None, None]:
+    def whole_parts(self) -> Generator[Part]:
         """Yield the data as parts that hold whole sequences."""
         if self._spool is not None:
             yield from self._spool.parts()

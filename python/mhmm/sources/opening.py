@@ -3,10 +3,11 @@
 import contextlib
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+lazy from distributed import Client
 
 from mhmm._arguments import Floats, Integers, Precision, integers, run_options
 from mhmm._extras import needs_extra
@@ -19,11 +20,7 @@ from mhmm.sources.parquet import Parquet
 from mhmm.sources.reading import Layout, Reader
 from mhmm.sources.shard import Evidence, Place, Shard
 from mhmm.sources.source import Source
-
-if TYPE_CHECKING:
-    from distributed import Client
-
-    from mhmm.sources.cluster import ClusterShards
+lazy from mhmm.sources.cluster import ClusterShards
 
 _CONNECT_SECONDS = 10
 
@@ -55,7 +52,7 @@ def open_source(
     labels: Any = None,
     sequence_weights: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    client: "Client | None" = None,
+    client: Client | None = None,
     threads: int | None = None,
     precision: Precision = "float64",
 ) -> Iterator[Source]:
@@ -98,7 +95,7 @@ def score(
     source: Any,
     *,
     lengths: ArrayLike | None = None,
-    client: "Client | None" = None,
+    client: Client | None = None,
     threads: int | None = None,
     precision: Precision = "float64",
 ) -> Scores:
@@ -151,10 +148,9 @@ def score(
     )
 
 
-def connect(address: str) -> "Client":
+def connect(address: str) -> Client:
     """Return a client of the Dask scheduler at an address such as "tcp://127.0.0.1:8786"."""
     with needs_extra("dask"):
-        from distributed import Client
         from distributed.comm.addressing import get_address_host_port
 
     try:  # given no address, Dask would start a cluster, or look for one in its settings
@@ -173,10 +169,8 @@ def connect(address: str) -> "Client":
 
 @contextlib.contextmanager
 def _on_cluster(
-    client: "Client", reader: Reader, layout: Layout, cuts: Integers | None, evidence: Evidence
-) -> Iterator["ClusterShards"]:
-    from mhmm.sources.cluster import ClusterShards
-
+    client: Client, reader: Reader, layout: Layout, cuts: Integers | None, evidence: Evidence
+) -> Iterator[ClusterShards]:
     with contextlib.closing(ClusterShards(client, evidence)) as shards:
         shards.load(reader, layout, cuts)
         yield shards

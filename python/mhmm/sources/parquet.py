@@ -8,16 +8,15 @@ import re
 import urllib.parse
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
+
+lazy from distributed import Client
 
 from mhmm._extras import needs_extra
 from mhmm.sources import parts
 from mhmm.sources.reading import Layout, Reader, Task, as_names, read_ahead, read_batch
 
-if TYPE_CHECKING:
-    from distributed import Client
-
-Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+type Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 _SUFFIXES = (".parquet", ".parq", ".pq")
 #: With a read buffer, a row group of any size is decoded page by page.
@@ -62,7 +61,7 @@ class Parquet(Reader):
         for file in self._files:
             yield from file.read(layout, None, use_threads=threads != 1)
 
-    def tasks(self, layout: Layout, client: "Client", n_threads: int) -> list[Task]:
+    def tasks(self, layout: Layout, client: Client, n_threads: int) -> list[Task]:
         sizes = [file.row_group_values() for file in self._files]
         limit = min(parts.SHARD_VALUES, sum(map(sum, sizes)) / (4 * n_threads))
         return [
@@ -144,7 +143,7 @@ class ParquetFile(NamedTuple):
                     pre_buffer=False,
                     page_checksum_verification=True,
                 )
-        except (FileNotFoundError, PermissionError, MemoryError):
+        except FileNotFoundError, PermissionError, MemoryError:
             raise
         except (pa.ArrowException, OSError) as error:
             cause = " ".join(str(error).split())
@@ -166,7 +165,7 @@ class ParquetFile(NamedTuple):
 
     def _tables(
         self, file: Any, columns: list[str], row_groups: list[int] | None, *, use_threads: bool
-    ) -> Generator[Any, None, None]:
+    ) -> Generator[Any]:
         import pyarrow as pa
 
         have = set(file.schema_arrow.names)

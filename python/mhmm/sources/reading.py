@@ -3,21 +3,19 @@
 import abc
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, TypeAlias, TypeVar
+from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from distributed import Client
 
 from mhmm.sequences import Sequences, as_sequences, is_table
 from mhmm.sources.parts import Part, naming
-
-if TYPE_CHECKING:
-    from distributed import Client
-
-T = TypeVar("T")
+lazy from mhmm._columns import as_numbers, as_times
+lazy from mhmm._tables import _open
 
 #: A function that reads a part on a worker, followed by its arguments, which may be futures.
-Task: TypeAlias = tuple[Callable[..., Part | None], *tuple[Any, ...]]
+type Task = tuple[Callable[..., Part | None], *tuple[Any, ...]]
 
 
 class Layout(NamedTuple):
@@ -60,7 +58,7 @@ class Reader(abc.ABC):
     def parts(self, layout: Layout, threads: int | None) -> Iterator[Part]:
         """Read all the data in this process, in the same order each time."""
 
-    def tasks(self, layout: Layout, client: "Client", n_threads: int) -> list[Task] | None:
+    def tasks(self, layout: Layout, client: Client, n_threads: int) -> list[Task] | None:
         """Return tasks with which workers read the data, or None if only this process can."""
         return None
 
@@ -71,7 +69,7 @@ class Reader(abc.ABC):
         )
 
 
-def read_ahead(stream: Iterator[T]) -> Generator[T, None, None]:
+def read_ahead[T](stream: Iterator[T]) -> Generator[T]:
     """Yield each item while another thread gets the next. Closing this waits for that thread."""
     with ThreadPoolExecutor(1, "mhmm-read") as pool:
         coming = pool.submit(next, stream, None)
@@ -114,9 +112,6 @@ def refuse_infinities(frames: NDArray[Any], names: Sequence[str] | None) -> None
 
 def _read_long_table(table: Any, layout: Layout) -> tuple[Sequences, dict[str, Any]]:
     """Return a table's sequences, and the times and labels of their frames."""
-    from mhmm._columns import as_numbers, as_times
-    from mhmm._tables import _open
-
     if not is_table(table):
         raise TypeError(f"{list(layout.roles)} name columns, but this is {type(table).__name__}")
     sequences = Sequences.from_frame(table, by=layout.by, time=layout.time, columns=layout.columns)

@@ -23,7 +23,7 @@ class Place(NamedTuple):
     sequence: int = 0
     frame: int = 0
 
-    def after(self, lengths: Integers) -> "Place":
+    def after(self, lengths: Integers) -> Place:
         return Place(self.sequence + len(lengths), self.frame + int(lengths.sum()))
 
 
@@ -52,7 +52,7 @@ class Evidence(NamedTuple):
         if self.weights is not None:
             checked_weights(self.weights, len(lengths))
 
-    def between(self, begin: Place, end: Place) -> "Evidence":
+    def between(self, begin: Place, end: Place) -> Evidence:
         return Evidence(
             None if self.labels is None else self.labels[begin.frame : end.frame],
             None if self.weights is None else self.weights[begin.sequence : end.sequence],

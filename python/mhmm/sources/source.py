@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,11 +16,7 @@ from mhmm.sources.fingerprint import fingerprint
 from mhmm.sources.local import LocalShards
 from mhmm.sources.shard import Shard
 from mhmm.spans import sample_spans
-
-if TYPE_CHECKING:
-    from mhmm.sources.cluster import ClusterShards
-
-T = TypeVar("T")
+lazy from mhmm.sources.cluster import ClusterShards
 
 
 class Source:
@@ -28,7 +24,7 @@ class Source:
 
     def __init__(
         self,
-        shards: "LocalShards | ClusterShards",
+        shards: LocalShards | ClusterShards,
         sequence_weights: Floats | None,
         *,
         threads: int | None,
@@ -72,7 +68,7 @@ class Source:
             precision=self._precision,
         )
 
-    def scan(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+    def scan[T](self, function: Callable[..., T], *arguments: Any) -> list[T]:
         """Return `function(e_step, first_frame, *arguments)` of each shard, in order."""
         options = {"threads": self._shard_threads, "precision": self._precision}
         return self._shards.map(_scan, function, options, arguments)
@@ -101,7 +97,7 @@ class Source:
         return np.concatenate(frames), None if labels[0] is None else np.concatenate(labels)
 
 
-def _scan(
+def _scan[T](
     shard: Shard, function: Callable[..., T], options: dict[str, Any], arguments: tuple[Any, ...]
 ) -> T:
     return function(shard.e_step(options), shard.place.frame, *arguments)
