@@ -68,6 +68,38 @@ def test_too_few_frames_are_shrunk_toward_the_pooled_variances(covariance, n_few
     assert "state 1: too few frames" in str(result)
 
 
+def scarce_problem(seed):
+    """Return frames, and a shape with only a few of them for each component."""
+    rng = np.random.default_rng(seed)
+    n_features, n_states = rng.choice([1, 2, 2, 3, 5]), rng.choice([1, 3, 5, 8])
+    n_mix = rng.choice([2, 3] if n_states == 1 else [1, 2, 3])
+    n_frames = int(n_states * n_mix * rng.uniform(2, 2.5 * n_features + 2)) + 2
+    states = (rng.random(n_frames + 500)[:n_frames] < 0.15).cumsum() % 3
+    frames = 3 * rng.normal(size=(3, n_features))[states] + rng.normal(size=(n_frames, n_features))
+    return frames, (int(n_states), int(n_mix))
+
+
+# On the last four, EM is chaotic if every update takes the shrunk covariance.
+@pytest.mark.parametrize("seed", [*range(12), 57, 61, 223, 249])
+def test_a_fit_on_few_frames_climbs_and_does_not_depend_on_the_units(seed):
+    frames, shape = scarce_problem(seed)
+    scale = np.geomspace(1e-3, 70, frames.shape[1])
+    plain, moved = (mhmm.fit(data, *shape) for data in (frames, (frames + 9) * scale))
+    assert np.diff([*plain.history, plain.log_likelihood]).min() > -0.02
+    in_same_units = moved.log_likelihood + len(frames) * np.log(scale).sum()
+    assert in_same_units == pytest.approx(plain.log_likelihood)
+
+
+@pytest.mark.parametrize("covariance", ["full", "diag", "spherical"])
+@pytest.mark.parametrize(("variance", "kept"), [(1e-4, False), (0.1, True)])
+def test_a_narrow_component_on_one_frame_stays_unless_it_is_a_spike(covariance, variance, kept):
+    many = np.random.default_rng(0).normal(size=(200, 2))
+    shape = {"full": np.eye(2), "diag": np.ones(2), "spherical": 1}[covariance]
+    model = mhmm.Model([1], [[1]], [[0.9, 0.1]], [[[0, 0], [50, 50]]], [[shape, variance * shape]])
+    found = variances(model.update(model.statistics(np.vstack([many, [50, 50]]))))[0, 1]
+    assert np.all(found == variance) if kept else np.all(found > 0.4)
+
+
 @pytest.mark.parametrize("n_states", [2, 6, 15])
 def test_the_safeguards_cost_a_sound_fit_under_two_hundredths(n_states):
     truth = sticky_model(np.random.default_rng(n_states), n_states, 2, 3.0, "full")

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "mhmm/update.hpp"
-#include "training/matrices.hpp"
 #include "training/scatter.hpp"
 
 namespace mhmm {
@@ -28,18 +27,9 @@ double log_probability(const std::vector<double>& probabilities, const std::vect
 }
 
 /// The log-density, but for its constant, of `count` frames with this scatter about mean k.
-double log_gaussian(const Parameters& model, std::size_t k, Scatter& scatter, double count) {
+double log_gaussian(const Parameters& model, std::size_t k, const Scatter& scatter, double count) {
   const std::size_t size = covariance_size(model.covariance, model.n_features);
-  const double* covariance = &model.covariances[k * size];
-  if (scatter.full()) {
-    return -0.5 * detail::gaussian_cost(covariance, scatter.data(), count, model.n_features);
-  }
-  double cost = 0;
-  for (std::size_t d = 0; d < model.n_features; ++d) {
-    const double variance = covariance[size == 1 ? 0 : d];
-    cost += count * std::log(variance) + scatter.diagonal(d) / variance;
-  }
-  return -0.5 * cost;
+  return -0.5 * scatter.cost(&model.covariances[k * size], size, count);
 }
 
 std::size_t n_positive(const std::vector<double>& values) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numeric>
 #include <string>
 
@@ -14,6 +15,12 @@ namespace {
 /// No direction of a full covariance has less than this share of its features' variances, so that
 /// its Cholesky factor keeps seven digits.
 constexpr double least_relative_variance = 1e-9;
+/// A covariance with too few frames is a spike, and must be shrunk, if in some direction it is
+/// under this times the pooled variances and the square of their share. That is far below what
+/// shrinking gives, so that a component cannot go to and fro between the two.
+constexpr double spike_factor = 1.0 / 16;
+/// A covariance within this factor of the floor is at the floor, whatever the rounding.
+constexpr double above_floor = 1.001;
 
 /// The variance of a few units in the last place of a mean.
 double rounding_variance(double mean) { return std::max(1e-15 * mean * 1e-15 * mean, 1e-300); }
@@ -21,6 +28,15 @@ double rounding_variance(double mean) { return std::max(1e-15 * mean * 1e-15 * m
 std::size_t heaviest(const Statistics& statistics) {
   const auto& counts = statistics.counts;
   return static_cast<std::size_t>(std::max_element(counts.begin(), counts.end()) - counts.begin());
+}
+
+bool is_wider(Scatter& covariance, const std::vector<double>& least, bool spherical) {
+  if (covariance.full()) return exceeds(covariance.data(), least);
+  if (spherical) {
+    const double sum = std::accumulate(least.begin(), least.end(), 0.0);
+    return covariance.mean_diagonal() > sum / static_cast<double>(least.size());
+  }
+  return std::equal(least.begin(), least.end(), covariance.data(), std::less<>());
 }
 
 [[noreturn]] void collapse(Place place, const std::string& cause) {
@@ -117,16 +133,19 @@ void Safeguards::clear_constants(Scatter& scatter) const {
   }
 }
 
-void Safeguards::shrink(Scatter& covariance, double count, Place place) {
+double Safeguards::untold_share(double count) const {
   const auto n_varying = static_cast<double>(
       held_.empty() ? floor_.size() : floor_.size() - std::count(floor_.begin(), floor_.end(), 0));
-  const double needed = covariance.full() ? 2 * n_varying : 2;
-  if (count >= needed) return;
-  pool();
+  const double needed = is_full(kind_) ? 2 * n_varying : 2;
+  if (count >= needed) return 0;
   // The share fades smoothly. With a corner at `needed`, a flat component would widen there, gain
   // frames, narrow and lose them again without end.
   const double lack = 1 - count / needed;
-  const double share = lack * lack * (3 - 2 * lack);
+  return lack * lack * (3 - 2 * lack);
+}
+
+void Safeguards::shrink(Scatter& covariance, double share, Place place) {
+  pool();
   covariance.scale(1 - share);
   for (std::size_t d = 0; d < floor_.size(); ++d) {
     if (floor_[d] > 0) covariance.diagonal(d) += share * pooled_[d];
@@ -151,6 +170,27 @@ void Safeguards::bound(Scatter& covariance, const double* mean, Place place) {
     if (covariance.diagonal(d) >= bounds_[d]) continue;
     covariance.diagonal(d) = bounds_[d];
     note(Note::Kind::floored, place, static_cast<int>(d));
+  }
+}
+
+void Safeguards::keep_if_likelier(Scatter& covariance, Scatter& previous, const Scatter& unshrunk,
+                                  double share) {
+  const bool spherical = kind_ == Covariance::spherical;
+  if (!spherical) clear_constants(previous);
+  std::vector<double> least(floor_.size());
+  for (std::size_t d = 0; d < floor_.size(); ++d) {
+    if (floor_[d] > 0) {
+      least[d] = std::max(spike_factor * share * share * pooled_[d], above_floor * bounds_[d]);
+    } else if (!spherical) {
+      previous.diagonal(d) = covariance.diagonal(d);
+    }
+  }
+  if (!is_wider(previous, least, spherical)) return;
+  const double mean_variance = covariance.mean_diagonal();
+  const std::size_t size = covariance_size(kind_, floor_.size());
+  const double* shrunk = spherical ? &mean_variance : covariance.data();
+  if (unshrunk.cost(previous.data(), size, 1) < unshrunk.cost(shrunk, size, 1)) {
+    covariance = previous;
   }
 }
 

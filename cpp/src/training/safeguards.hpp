@@ -26,10 +26,17 @@ class Safeguards {
 
   /// Removes what rounding and missing values put into the scatter of constant features.
   void clear_constants(Scatter& scatter) const;
-  /// Fills what `count` frames are too few to tell with the pooled variances.
-  void shrink(Scatter& covariance, double count, Place place);
+  /// The share of a covariance that `count` frames are too few to tell; 0 if they are enough.
+  [[nodiscard]] double untold_share(double count) const;
+  /// Fills that share with the pooled variances.
+  void shrink(Scatter& covariance, double share, Place place);
   /// Applies the variance floor, and gives constant features their variance.
   void bound(Scatter& covariance, const double* mean, Place place);
+  /// After `shrink` and `bound`: puts `previous` in place of `covariance` if it suits the frames,
+  /// whose own covariance is `unshrunk`, better and is no spike. So shrinking cannot undo EM's
+  /// gain.
+  void keep_if_likelier(Scatter& covariance, Scatter& previous, const Scatter& unshrunk,
+                        double share);
 
  private:
   void pool();

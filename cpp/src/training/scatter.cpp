@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "message.hpp"
+#include "training/matrices.hpp"
 
 namespace mhmm::detail {
 namespace {
@@ -58,6 +59,16 @@ double Scatter::mean_diagonal() {
   double sum = 0;
   for (std::size_t d = 0; d < n_features_; ++d) sum += diagonal(d);
   return sum / static_cast<double>(n_features_);
+}
+
+double Scatter::cost(const double* covariance, std::size_t size, double count) const {
+  if (full_) return gaussian_cost(covariance, values_.data(), count, n_features_);
+  double sum = 0;
+  for (std::size_t d = 0; d < n_features_; ++d) {
+    const double variance = covariance[size == 1 ? 0 : d];
+    sum += count * std::log(variance) + values_[d] / variance;
+  }
+  return sum;
 }
 
 void Scatter::clear() { std::fill(values_.begin(), values_.end(), 0.0); }

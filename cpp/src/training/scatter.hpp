@@ -35,6 +35,9 @@ class Scatter {
   [[nodiscard]] double* data() { return values_.data(); }
   [[nodiscard]] double& diagonal(std::size_t d) { return values_[full_ ? d * n_features_ + d : d]; }
   [[nodiscard]] double mean_diagonal();
+  /// count * log det(C) + trace(C^-1 this), for a covariance C of `size` values: twice what `count`
+  /// frames with this scatter lose in log-density under C, but for a constant.
+  [[nodiscard]] double cost(const double* covariance, std::size_t size, double count) const;
 
   void clear();
   void scale(double factor);

@@ -173,12 +173,23 @@ class Update {
     const double* counts = sums_.counts.data();
     const auto heaviest = std::max_element(counts + begin, counts + end) - counts;
     const double* mean = &next_.means[static_cast<std::size_t>(heaviest) * n_features];
-    if (safeguards_) safeguards_->shrink(covariance, count + std::max(prior_count, 0.0), place);
-    add_variance(covariance);
-    if (safeguards_) {
-      safeguards_->bound(covariance, mean, place);
-    } else {
+    if (!safeguards_) {
+      add_variance(covariance);
       detail::require_spread(covariance, next_.covariance, mean, place);
+      return true;
+    }
+    const double share = safeguards_->untold_share(count + std::max(prior_count, 0.0));
+    std::optional<Scatter> unshrunk;
+    if (share > 0) {
+      unshrunk = covariance;
+      safeguards_->shrink(covariance, share, place);
+    }
+    add_variance(covariance);
+    safeguards_->bound(covariance, mean, place);
+    if (unshrunk && next_.covariance == old_.covariance && options_.added_variance.empty()) {
+      Scatter previous(n_features, covariance.full());
+      keep(previous, begin, end);
+      safeguards_->keep_if_likelier(covariance, previous, *unshrunk, share);
     }
     return true;
   }
