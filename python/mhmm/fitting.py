@@ -24,6 +24,9 @@ from mhmm.structure import Structure, checked_init
 from mhmm.training_data import TrainingData, open_data
 lazy from mhmm.checkpoint import Checkpoint
 
+#: A dataclass evaluates its annotations, which would import the module, but not an alias in them.
+type _Store = Checkpoint | None
+
 
 def fit(
     data: Data,
@@ -182,7 +185,7 @@ class _Loop:
     bar: Progress
     callback: Callable[[Iteration], object] | None
     rule: StoppingRule | None = None
-    store: Checkpoint | None = None
+    store: _Store = None
     history: list[float] = dataclasses.field(default_factory=list)
     objectives: Sequence[float] = ()
     statistics: Statistics | None = None

@@ -134,3 +134,13 @@ loaded = {name.partition(".")[0] for name in set(sys.modules) - before}
 print(*sorted(loaded - sys.stdlib_module_names - {"numpy"}))
 """
     assert run_python(code) == "mhmm"
+
+
+def test_annotations_load_no_lazy_module():
+    code = """
+import inspect, sys
+import mhmm.sources
+inspect.signature(mhmm.sources.score), inspect.signature(mhmm.sources.connect)
+print([name for name in ("distributed", "mhmm.checkpoint") if name in sys.modules])
+"""
+    assert run_python(code) == "[]"

@@ -74,6 +74,7 @@ def scarce_problem(seed):
     n_features, n_states = rng.choice([1, 2, 2, 3, 5]), rng.choice([1, 3, 5, 8])
     n_mix = rng.choice([2, 3] if n_states == 1 else [1, 2, 3])
     n_frames = int(n_states * n_mix * rng.uniform(2, 2.5 * n_features + 2)) + 2
+    # The spare draws are part of what makes the seeds below hard.
     states = (rng.random(n_frames + 500)[:n_frames] < 0.15).cumsum() % 3
     frames = 3 * rng.normal(size=(3, n_features))[states] + rng.normal(size=(n_frames, n_features))
     return frames, (int(n_states), int(n_mix))

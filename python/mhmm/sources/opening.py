@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-lazy from distributed import Client
 
 from mhmm._arguments import Floats, Integers, Precision, integers, run_options
 from mhmm._extras import needs_extra
@@ -17,7 +16,7 @@ from mhmm.sources.arrays import Arrays
 from mhmm.sources.batches import Batches, is_dask
 from mhmm.sources.local import LocalShards
 from mhmm.sources.parquet import Parquet
-from mhmm.sources.reading import Layout, Reader
+from mhmm.sources.reading import DaskClient, Layout, Reader
 from mhmm.sources.shard import Evidence, Place, Shard
 from mhmm.sources.source import Source
 lazy from mhmm.sources.cluster import ClusterShards
@@ -52,7 +51,7 @@ def open_source(
     labels: Any = None,
     sequence_weights: ArrayLike | None = None,
     feature_names: Sequence[str] | None = None,
-    client: Client | None = None,
+    client: DaskClient | None = None,
     threads: int | None = None,
     precision: Precision = "float64",
 ) -> Iterator[Source]:
@@ -95,7 +94,7 @@ def score(
     source: Any,
     *,
     lengths: ArrayLike | None = None,
-    client: Client | None = None,
+    client: DaskClient | None = None,
     threads: int | None = None,
     precision: Precision = "float64",
 ) -> Scores:
@@ -148,9 +147,10 @@ def score(
     )
 
 
-def connect(address: str) -> Client:
+def connect(address: str) -> DaskClient:
     """Return a client of the Dask scheduler at an address such as "tcp://127.0.0.1:8786"."""
     with needs_extra("dask"):
+        from distributed import Client
         from distributed.comm.addressing import get_address_host_port
 
     try:  # given no address, Dask would start a cluster, or look for one in its settings
@@ -169,7 +169,7 @@ def connect(address: str) -> Client:
 
 @contextlib.contextmanager
 def _on_cluster(
-    client: Client, reader: Reader, layout: Layout, cuts: Integers | None, evidence: Evidence
+    client: DaskClient, reader: Reader, layout: Layout, cuts: Integers | None, evidence: Evidence
 ) -> Iterator[ClusterShards]:
     with contextlib.closing(ClusterShards(client, evidence)) as shards:
         shards.load(reader, layout, cuts)

@@ -10,11 +10,9 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-lazy from distributed import Client
-
 from mhmm._extras import needs_extra
 from mhmm.sources import parts
-from mhmm.sources.reading import Layout, Reader, Task, as_names, read_ahead, read_batch
+from mhmm.sources.reading import DaskClient, Layout, Reader, Task, as_names, read_ahead, read_batch
 
 type Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -61,7 +59,7 @@ class Parquet(Reader):
         for file in self._files:
             yield from file.read(layout, None, use_threads=threads != 1)
 
-    def tasks(self, layout: Layout, client: Client, n_threads: int) -> list[Task]:
+    def tasks(self, layout: Layout, client: DaskClient, n_threads: int) -> list[Task]:
         sizes = [file.row_group_values() for file in self._files]
         limit = min(parts.SHARD_VALUES, sum(map(sum, sizes)) / (4 * n_threads))
         return [

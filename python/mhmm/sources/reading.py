@@ -14,6 +14,9 @@ from mhmm.sources.parts import Part, naming
 lazy from mhmm._columns import as_numbers, as_times
 lazy from mhmm._tables import _open
 
+#: An alias, so that a signature that names it can be read without Dask.
+type DaskClient = Client
+
 #: A function that reads a part on a worker, followed by its arguments, which may be futures.
 type Task = tuple[Callable[..., Part | None], *tuple[Any, ...]]
 
@@ -58,7 +61,7 @@ class Reader(abc.ABC):
     def parts(self, layout: Layout, threads: int | None) -> Iterator[Part]:
         """Read all the data in this process, in the same order each time."""
 
-    def tasks(self, layout: Layout, client: Client, n_threads: int) -> list[Task] | None:
+    def tasks(self, layout: Layout, client: DaskClient, n_threads: int) -> list[Task] | None:
         """Return tasks with which workers read the data, or None if only this process can."""
         return None
 
