@@ -134,6 +134,22 @@ def test_a_terminated_fit_leaves_the_old_model_and_no_other_file(model, tmp_path
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+@posix
+def test_a_module_that_is_loading_cannot_swallow_a_termination(tmp_path):
+    (tmp_path / "deaf.py").write_text("""
+import contextlib, signal
+with contextlib.suppress(BaseException):
+    signal.raise_signal(signal.SIGTERM)
+""")
+    code = """
+import time, mhmm.cli.models
+mhmm.cli.models.show = lambda arguments: (__import__("deaf"), time.sleep(10))
+mhmm.cli.main()
+"""
+    process = subprocess.run([sys.executable, "-c", code, "show", "model.json"], cwd=tmp_path)
+    assert process.returncode == 128 + signal.SIGTERM
+
+
 def test_ctrl_c_during_a_query_is_an_interruption(run, table, monkeypatch):
     def endless(self, *arguments):
         threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()

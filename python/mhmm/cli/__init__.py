@@ -7,9 +7,10 @@ import importlib
 import os
 import signal
 import sys
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import NoReturn
+from types import FrameType
 
 from mhmm.cli.messages import explain, say
 from mhmm.cli.parser import build_parser
@@ -65,7 +66,15 @@ class _WithoutUnused:
             raise ModuleNotFoundError(f"the mhmm command does not use {name}", name=name)
 
 
-def _terminate(number: int, frame: object) -> NoReturn:
+def _terminate(number: int, frame: FrameType | None) -> None:
+    """Exit, but not within an import, where libraries swallow an exception or abort on one."""
+    while frame is not None and frame.f_code is not main.__code__:
+        if frame.f_code.co_filename.startswith("<frozen importlib"):
+            again = threading.Timer(0.01, os.kill, (os.getpid(), number))
+            again.daemon = True
+            again.start()
+            return
+        frame = frame.f_back
     raise SystemExit(128 + number)
 
 
